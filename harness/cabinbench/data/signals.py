@@ -1,0 +1,140 @@
+"""Channels sampled over time: a modality of kind `signal`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from cabinbench.data.batch import TICK, Batch, ranges
+
+# Loggers stutter; a pause shorter than this, or than one and a half periods, is not a gap.
+JITTER = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """One stretch of `values` (points × channels) at rising `time` in seconds; NaN is missing."""
+
+    time: np.ndarray
+    values: np.ndarray
+    channels: Sequence[str]
+    rate: float
+
+    def __post_init__(self) -> None:
+        if self.values.shape != (len(self.time), len(self.channels)):
+            raise ValueError(
+                f"values of shape {self.values.shape} for {len(self.time)} timestamps "
+                f"and {len(self.channels)} channels"
+            )
+
+    @classmethod
+    def regular(
+        cls, values: np.ndarray, channels: Sequence[str], rate: float, start: float = 0.0
+    ) -> Self:
+        return cls(start + np.arange(len(values)) / rate, values, channels, rate)
+
+    def covered(self) -> np.ndarray:
+        """The start and end of each stretch without a gap."""
+        return stretches(self.time, self.rate)
+
+
+def stretches(time: np.ndarray, rate: float) -> np.ndarray:
+    if not len(time):
+        return np.empty((0, 2))
+    gaps = np.flatnonzero(np.diff(time) > max(1.5 / rate, JITTER))
+    return np.column_stack([time[np.r_[0, gaps + 1]], time[np.r_[gaps, -1]] + 1 / rate])
+
+
+@dataclass(frozen=True, eq=False)
+class Signals(Batch):
+    """Windows of signals. Sample `i` is `values[lo[i]:hi[i]]`; overlapping ones share points.
+
+    It lasts `duration[i]` seconds from `start[i]` on the clock of `time`, and was sampled at about
+    `rate[i]` Hz. It has fewer points than that implies where the sensor paused.
+    """
+
+    time: np.ndarray
+    values: np.ndarray
+    channels: Sequence[str]
+    lo: np.ndarray
+    hi: np.ndarray
+    start: np.ndarray
+    duration: np.ndarray
+    rate: np.ndarray
+
+    kind = "signal"
+
+    @classmethod
+    def from_windows(cls, windows: np.ndarray, channels: Sequence[str], rate: float) -> Self:
+        """From ready windows of equal length: samples × points × channels."""
+        n, points, width = windows.shape
+        lo = np.arange(n) * points
+        time = np.tile(np.arange(points) / rate, n)
+        spans = np.zeros(n), np.full(n, points / rate), np.full(n, float(rate))
+        return cls(time, windows.reshape(-1, width), channels, lo, lo + points, *spans)
+
+    @classmethod
+    def cut(
+        cls, pieces: Sequence[tuple[Signal | None, np.ndarray, np.ndarray]], channels: Sequence[str]
+    ) -> Self:
+        """From each recording's signal, and the starts and ends of its windows."""
+        nothing = Signal(np.empty(0), np.empty((0, len(channels))), channels, 1.0)
+        parts, offset = [], 0
+        for signal, start, end in pieces:
+            signal = signal or nothing
+            lo, hi = offset + np.searchsorted(signal.time, [start - TICK, end - TICK])
+            rate = np.full(len(start), float(signal.rate))
+            values = _in_order(signal, channels)
+            parts.append((signal.time, values, lo, hi, start, (end - start).round(6), rate))
+            offset += len(signal.time)
+        time, values, *spans = (np.concatenate(column) for column in zip(*parts))
+        return cls(time, values, channels, *spans)
+
+    def __len__(self) -> int:
+        return len(self.lo)
+
+    def __getitem__(self, row: int) -> Signal | None:
+        """The sample, with time counted from its start."""
+        points = slice(self.lo[row], self.hi[row])
+        if np.isnan(self.values[points]).all():
+            return None
+        time = self.time[points] - self.start[row]
+        return Signal(time, self.values[points], self.channels, float(self.rate[row]))
+
+    @property
+    def present(self) -> np.ndarray:
+        seen = np.r_[0, np.cumsum(~np.isnan(self.values).all(axis=1))]
+        return seen[self.hi] > seen[self.lo]
+
+    def take(self, rows: np.ndarray) -> Self:
+        lo, hi = self.lo[rows], self.hi[rows]
+        order = np.argsort(lo, kind="stable")
+        reach = np.maximum.accumulate(hi[order])
+        kept = ranges(np.maximum(lo[order], np.r_[0, reach][:-1]), reach)
+        first = np.searchsorted(kept, lo)
+        spans = first, first + hi - lo, self.start[rows], self.duration[rows], self.rate[rows]
+        return type(self)(self.time[kept], self.values[kept], self.channels, *spans)
+
+    def blank(self) -> Self:
+        zeros = np.zeros_like(self.lo)
+        return replace(self, time=self.time[:0], values=self.values[:0], lo=zeros, hi=zeros)
+
+    def tail(self, seconds: float) -> Self:
+        duration = np.minimum(self.duration, seconds)
+        start = self.start + (self.duration - duration)
+        skipped = [
+            np.searchsorted(self.time[lo:hi], at - TICK)
+            for lo, hi, at in zip(self.lo, self.hi, start)
+        ]
+        lo = self.lo + np.array(skipped, dtype=self.lo.dtype)
+        return replace(self, lo=lo, start=start, duration=duration)
+
+
+def _in_order(signal: Signal, channels: Sequence[str]) -> np.ndarray:
+    """The values under the dataset's channels; one that this recording lacks is missing."""
+    if list(signal.channels) == list(channels):
+        return np.asarray(signal.values, dtype=float)
+    values = np.full((len(signal.time), len(channels)), np.nan)
+    values[:, [list(channels).index(name) for name in signal.channels]] = signal.values
+    return values

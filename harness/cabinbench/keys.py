@@ -1,0 +1,67 @@
+"""Digests of content, which name everything in the cache and the store."""
+
+import dataclasses
+import hashlib
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from cabinbench.files import atomic, cache_folder
+
+LARGE_FILE = 2**26
+
+
+def digest(*values: Any) -> str:
+    """Equal content gives an equal digest. A path counts as the file's bytes, not as its name."""
+    state = hashlib.sha256()
+    _feed(state.update, values)
+    return state.hexdigest()[:32]
+
+
+def _feed(update: Callable[[Any], None], value: Any) -> None:
+    if value is None or isinstance(value, str | int | float):
+        update(f"{value!r};".encode())
+    elif isinstance(value, tuple | list):
+        update(b"[%d" % len(value))
+        for item in value:
+            _feed(update, item)
+    elif isinstance(value, Mapping):
+        update(b"{")
+        _feed(update, sorted(value.items(), key=lambda item: str(item[0])))
+    elif isinstance(value, Path):
+        update(file_digest(value).encode())
+    elif isinstance(value, bytes):
+        update(hashlib.sha256(value).hexdigest().encode())
+    elif hasattr(value, "dtype"):
+        if value.dtype.kind in "OUT" or not value.ndim:
+            _feed(update, value.tolist())
+        else:
+            update(f"{value.dtype.str}{value.shape}".encode())
+            update(value.ravel().data)
+    elif dataclasses.is_dataclass(value):
+        update(type(value).__name__.encode())
+        _feed(update, [getattr(value, f.name) for f in dataclasses.fields(value) if f.compare])
+    else:
+        raise TypeError(f"a {type(value).__name__} cannot be part of a cache key")
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file, or a digest of the names and content of a folder's files."""
+    if path.is_dir():
+        return digest({p.relative_to(path).as_posix(): p for p in path.rglob("*") if p.is_file()})
+    status = path.stat()
+    # A file written moments ago could change again within the same clock tick.
+    if status.st_size < LARGE_FILE or time.time() - status.st_ctime < 2:
+        return _sha256(path)
+    stamp = digest(str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    memo = cache_folder() / "digests" / stamp
+    if not memo.exists() or memo.stat().st_size != 64:
+        with atomic(memo) as draft:
+            draft.write_text(_sha256(path))
+    return memo.read_text()
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

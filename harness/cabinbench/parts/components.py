@@ -1,0 +1,82 @@
+"""Base classes of the fitted stages. Plain scikit-learn estimators work without them.
+
+Any of `fit`, `fit_transform`, `transform`, `predict` and `predict_proba` that has a parameter
+named `context` is handed a `Context`. Training rows go through `fit_transform` where there is
+one, and all other rows through `transform`. Inputs are read-only.
+"""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from cabinbench.parts.parameters import Parameters
+from cabinbench.parts.space import Dimension
+
+
+class Component(Parameters, BaseEstimator):
+    """Annotated attributes are parameters; learned state ends in `_`, as in scikit-learn."""
+
+    # Where tuning looks, for each parameter that the user leaves unset.
+    space: ClassVar[Mapping[str, Dimension]] = {}
+    # Parameters that hold a component, or a list of them, each with its kind.
+    nested: ClassVar[Mapping[str, str]] = {}
+    # Without this, NaN is replaced by the training median, and `context.missing` says where.
+    accepts_missing: ClassVar[bool] = False
+    # Gets the unlabelled test side as `context.target`; its rows are ranked apart.
+    transductive: ClassVar[bool] = False
+    # Gets the recordings that are never scored as `context.calibration`; needs `transductive`.
+    calibrated: ClassVar[bool] = False
+    # What X is: a "matrix", "blocks" (`Blocks`), or "samples" (a batch for each modality).
+    takes: ClassVar[str] = "matrix"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.accepts_missing
+        return tags
+
+
+class Extractor(Component):
+    """`transform(batch)` turns one modality's samples into a `Table`, with a row for each.
+
+    It is given only samples that have the modality. Without `fit`, it runs once per dataset, and
+    each row must depend on its own sample alone. With `fit(batch, y)`, it runs once per fold.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = ()  # of table, signal, events, audio and image
+    takes = "batch"
+    accepts_missing = True
+
+
+class Adapter(Component):
+    """`fit(X, y, context)`, then `transform(X)` to a matrix.
+
+    Columns keep their names and blocks if their number is unchanged, unless
+    `get_feature_names_out` renames them.
+    """
+
+    transductive = True
+
+
+class Selector(Component):
+    """`fit(X, y)` sets `support_`, a mask over the columns."""
+
+    def get_support(self) -> np.ndarray:
+        return self.support_
+
+
+class Fusion(Component):
+    """`fit(blocks, y)`, then `transform(blocks)` to one matrix."""
+
+    takes = "blocks"
+
+
+class Classifier(ClassifierMixin, Component):
+    """`fit(X, y)`, then `predict_proba(X)` with a column per class in sorted order, or `predict`.
+
+    In a run, `y` holds the numbers from 0 up, and each occurs.
+    """
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -1,0 +1,50 @@
+"""The ranges over which a parameter is tuned."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Float:
+    low: float
+    high: float
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError(f"{self} needs low <= high, and low > 0 on a log scale")
+
+    def grid(self, points: int = 5) -> list[Any]:
+        shares = [point / (points - 1) for point in range(points)]
+        if self.log:
+            return [float(f"{self.low * (self.high / self.low) ** s:.6g}") for s in shares]
+        return [float(f"{self.low + (self.high - self.low) * s:.6g}") for s in shares]
+
+    def __str__(self) -> str:
+        return f"{self.low:g}..{self.high:g}{' (log)' if self.log else ''}"
+
+
+@dataclass(frozen=True)
+class Int(Float):
+    low: int
+    high: int
+
+    def grid(self, points: int = 5) -> list[Any]:
+        return sorted({round(value) for value in super().grid(points)})
+
+
+@dataclass(frozen=True, init=False)
+class Choice:
+    options: tuple[Any, ...]
+
+    def __init__(self, *options: Any) -> None:
+        object.__setattr__(self, "options", options)
+
+    def grid(self) -> list[Any]:
+        return list(self.options)
+
+    def __str__(self) -> str:
+        return "|".join("none" if option is None else str(option) for option in self.options)
+
+
+Dimension = Float | Int | Choice

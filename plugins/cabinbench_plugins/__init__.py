@@ -1,0 +1,83 @@
+"""The built-in components. They arrive through the same hooks as anyone else's."""
+
+from cabinbench import Register, hookimpl
+
+EXTRACTORS = {
+    "identity": "identity:Identity",
+    "window_stats": "window_stats:WindowStats",
+    "eye_events": "eye_events:EyeEvents",
+    "steering_reversals": "steering_reversals:SteeringReversals",
+    "eeg_wavelet": "eeg_wavelet:EegWavelet",
+    "driving_summary": "driving_summary:DrivingSummary",
+    "pca": "pca:Pca",
+    "face_cnn": "face_cnn:FaceCnn",
+    "speech864": "speech864:Speech864",
+}
+ADAPTERS = {
+    "per_domain": "standardise:PerDomain",
+    "per_subject": "standardise:PerSubject",
+    "baseline": "standardise:Baseline",
+    "coral": "coral:Coral",
+    "manifold_transfer": "transfer:ManifoldTransfer",
+    "jda": "transfer:Jda",
+    "tca": "transfer:Tca",
+}
+SELECTORS = {
+    "mi": "mi:MutualInformation",
+    "sfs": "sequential:Sfs",
+    "sbs": "sequential:Sbs",
+    "sffs": "sequential:Sffs",
+}
+FUSIONS = {
+    "concat": "concat:Concat",
+    "stacking": "stacking:Stacking",
+    "late": "late:Late",
+    "gated": "gated:Gated",
+}
+CLASSIFIERS = {
+    "svm": "svm:Svm",
+    "forest": "forest:Forest",
+    "lssvm": "lssvm:Lssvm",
+    "gpc": "gpc:Gpc",
+    "argmax": "argmax:Argmax",
+    "mlp": "mlp:Mlp",
+    "deep_elu": "deep_elu:DeepElu",
+    "cnn1d": "cnn1d:Cnn1d",
+    "fuzzy_svm": "fuzzy_svm:FuzzySvm",
+    "s3vm": "s3vm:S3vm",
+    "arsvm": "arsvm:Arsvm",
+    "cluster_refine": "cluster_refine:ClusterRefine",
+}
+
+
+def _register(register: Register, folder: str, targets: dict[str, str]) -> None:
+    for name, target in targets.items():
+        register(name, f"{__name__}.{folder}.{target}")
+
+
+@hookimpl
+def register_extractors(register: Register) -> None:
+    _register(register, "extractors", EXTRACTORS)
+
+
+@hookimpl
+def register_adapters(register: Register) -> None:
+    _register(register, "adapters", ADAPTERS)
+
+
+@hookimpl
+def register_selectors(register: Register) -> None:
+    _register(register, "selectors", SELECTORS)
+
+
+@hookimpl
+def register_fusions(register: Register) -> None:
+    _register(register, "fusions", FUSIONS)
+
+
+@hookimpl
+def register_classifiers(register: Register) -> None:
+    from cabinbench_plugins.classifiers import stock
+
+    _register(register, "classifiers", CLASSIFIERS)
+    stock.register_all(register)
