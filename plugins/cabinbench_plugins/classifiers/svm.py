@@ -1,0 +1,177 @@
+from itertools import combinations
+from typing import Literal, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.svm import SVC, LinearSVC
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.metaestimators import available_if
+
+from cabinbench import Classifier, Context, Float
+from cabinbench_plugins.classifiers.platt import couple, fit_sigmoid
+from cabinbench_plugins.kernels import Nystrom, in_chunks, kernel_gamma, rbf
+
+# Up to here a pair's kernel matrix (200 MB) comes from BLAS; past it, libsvm computes its rows.
+PRECOMPUTED_ROWS = 5000
+PLATT_FOLDS = 3
+
+
+class Svm(Classifier):
+    """A support vector machine: scikit-learn's SVC, with its kernels computed through BLAS.
+
+    One machine per pair of classes votes. With `probability`, a sigmoid is fitted to each machine's
+    decisions on held-out subjects, and the likeliest class wins. With more than `exact_rows`
+    training rows, the RBF kernel gives way to a Nyström map of `rank` columns.
+    """
+
+    C: float = 1.0
+    kernel: Literal["rbf", "linear", "poly", "sigmoid"] = "rbf"
+    degree: int = 3
+    gamma: float | Literal["scale", "auto"] = "scale"
+    coef0: float = 0.0
+    shrinking: bool = True
+    probability: bool = False
+    tol: float = 1e-3
+    cache_size: float = 200.0
+    class_weight: dict | Literal["balanced"] | None = None
+    max_iter: int = -1
+    decision_function_shape: Literal["ovr", "ovo"] = "ovr"
+    break_ties: bool = False
+    exact_rows: int | None = None
+    rank: int = 256
+
+    space = {"C": Float(1e-2, 1e3, log=True), "gamma": Float(1e-4, 1.0, log=True)}
+
+    def fit(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        context: Context = Context(),
+        sample_weight: np.ndarray | None = None,
+    ) -> Self:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.gamma_ = kernel_gamma(self.gamma, X)
+        weights = compute_sample_weight(self.class_weight, y)
+        if sample_weight is not None:
+            weights = weights * sample_weight
+        mapped = self.kernel == "rbf" and self.exact_rows is not None and len(X) > self.exact_rows
+        if mapped:
+            context.report.note(
+                f"svm: past {self.exact_rows} rows, a Nyström map of rank {self.rank} "
+                "approximates the kernel"
+            )
+            nystrom = Nystrom.fit(X, self.gamma_, self.rank, context.seed)
+            X = nystrom.transform(X)
+        splits = context.splits(codes, PLATT_FOLDS) if self.probability else []
+
+        machines, sigmoids = [], []
+        for first, second in combinations(range(len(self.classes_)), 2):
+            rows = np.r_[np.flatnonzero(codes == first), np.flatnonzero(codes == second)]
+            pair = _Pair(self, X, rows[weights[rows] > 0], codes == first, weights, mapped)
+            machines.append(pair.solve(pair.rows, context.seed))
+            if self.probability:
+                sigmoids.append(pair.calibrate(splits, context.seed))
+
+        coefficients, intercepts = map(np.array, zip(*machines))
+        if mapped:
+            self.vectors_, self.weights_ = nystrom.landmarks, nystrom.projection @ coefficients.T
+        else:
+            self.support_ = np.flatnonzero(coefficients.any(axis=0))
+            self.vectors_, self.weights_ = X[self.support_], coefficients.T[self.support_]
+        self.intercepts_, self.sigmoids_ = intercepts, np.array(sigmoids)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        if self.probability:
+            return super().predict(X)
+        votes, tie_breaks = self._votes(self._decisions(X))
+        return self.classes_[(votes + self.break_ties * tie_breaks).argmax(axis=1)]
+
+    @available_if(lambda self: self.probability)
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        slopes, offsets = self.sigmoids_.T
+        return couple(expit(self._decisions(X) * slopes + offsets), len(self.classes_))
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        """As SVC's: with two classes, one value that is positive for the second."""
+        decisions = self._decisions(X)
+        if len(self.classes_) == 2:
+            return -decisions[:, 0]
+        if self.decision_function_shape == "ovo":
+            return decisions
+        return np.add(*self._votes(decisions))
+
+    def _decisions(self, X: np.ndarray) -> np.ndarray:
+        """A column per pair of classes, positive for the pair's first."""
+        sums = in_chunks(lambda rows: self._kernel(rows, self.vectors_) @ self.weights_, X)
+        return sums + self.intercepts_
+
+    def _votes(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each class's wins, and its summed margin squeezed too small to outweigh a win."""
+        n = len(self.classes_)
+        first, second = (np.eye(n)[side] for side in np.triu_indices(n, 1))
+        margins = decisions @ (first - second)
+        return (decisions > 0) @ first + (decisions <= 0) @ second, margins / (3 + 3 * abs(margins))
+
+    def _kernel(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+        if self.kernel == "rbf":
+            return rbf(A, B, self.gamma_)
+        shape = {"gamma": self.gamma_, "degree": self.degree, "coef0": self.coef0}
+        return pairwise_kernels(A, B, self.kernel, filter_params=True, **shape)
+
+
+class _Pair:
+    """The problem of telling two classes apart, on `rows` of X. Lives only during a fit."""
+
+    def __init__(
+        self,
+        svm: Svm,
+        X: np.ndarray,
+        rows: np.ndarray,
+        first: np.ndarray,
+        weights: np.ndarray,
+        mapped: bool,
+    ) -> None:
+        self.svm, self.X, self.rows = svm, X, rows
+        self.first, self.weights, self.mapped = first, weights, mapped
+
+    def solve(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
+        """Coefficients (one per column of a mapped X, else one per row) and an intercept."""
+        svm, X, first, weights = self.svm, self.X[rows], self.first[rows], self.weights[rows]
+        coefficients = np.zeros(X.shape[1] if self.mapped else len(self.X))
+        if first.all() or not first.any():
+            return coefficients, 1.0 if first.any() else -1.0
+        if self.mapped:
+            # Coordinate descent needs far fewer passes over centred columns.
+            centre = X.mean(axis=0)
+            linear = LinearSVC(C=svm.C, loss="hinge", tol=0.1, max_iter=10_000, random_state=seed)
+            linear.fit(X - centre, first, weights)
+            return linear.coef_[0], linear.intercept_[0] - linear.coef_[0] @ centre
+        names = ("C", "kernel", "degree", "coef0", "shrinking", "tol", "cache_size", "max_iter")
+        svc = SVC(gamma=svm.gamma_, **{name: getattr(svm, name) for name in names})
+        if len(rows) <= PRECOMPUTED_ROWS:
+            svc.kernel, X = "precomputed", svm._kernel(X, X)
+        # Numbering the classes as SVC would makes libsvm take the very same steps.
+        svc.fit(X, ~first, weights)
+        coefficients[rows[svc.support_]] = -svc.dual_coef_[0]
+        return coefficients, -svc.intercept_[0]
+
+    def decide(self, train: np.ndarray, held: np.ndarray, seed: int) -> np.ndarray:
+        """The decisions on `held` of a machine fitted to `train`."""
+        coefficients, intercept = self.solve(train, seed)
+        if self.mapped:
+            return self.X[held] @ coefficients + intercept
+        used = coefficients != 0
+        vectors, duals = self.X[used], coefficients[used]
+        return in_chunks(lambda X: self.svm._kernel(X, vectors) @ duals, self.X[held]) + intercept
+
+    def calibrate(self, splits: list[tuple[np.ndarray, np.ndarray]], seed: int) -> np.ndarray:
+        """Platt's sigmoid from out-of-fold decisions, or a plain one where they are too few."""
+        folds = [[self.rows[np.isin(self.rows, side)] for side in split] for split in splits]
+        folds = [f for f in folds if len(f[1]) and len(np.unique(self.first[f[0]])) == 2]
+        held = np.array([row for _, rows in folds for row in rows], dtype=np.intp)
+        if len(np.unique(self.first[held])) < 2:
+            return np.array([2.0, 0.0])
+        decisions = np.concatenate([self.decide(train, rows, seed) for train, rows in folds])
+        return fit_sigmoid(decisions, self.first[held], self.weights[held])

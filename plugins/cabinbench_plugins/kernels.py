@@ -1,0 +1,74 @@
+"""The RBF kernel as one matrix product, and its low-rank approximation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from cabinbench import InputError
+
+CHUNK_ROWS = 512
+
+
+def kernel_gamma(gamma: float | Literal["scale", "auto"], X: np.ndarray) -> float:
+    """A number for `gamma`: "scale" is 1 / (columns × variance), and "auto" 1 / columns."""
+    if gamma == "scale":
+        variance = float(X.var())
+        return 1 / (X.shape[1] * variance) if variance else 1.0
+    if gamma == "auto":
+        return 1 / X.shape[1]
+    if isinstance(gamma, str) or gamma < 0:
+        raise InputError(f"gamma must be scale, auto or a number from 0, not {gamma}")
+    return float(gamma)
+
+
+def rbf(A: np.ndarray, B: np.ndarray, gamma: float, dtype: type = np.float64) -> np.ndarray:
+    """exp(-gamma |a - b|²) for every row a of A and b of B. Pass the training rows as B."""
+    if not len(B):
+        return np.empty((len(A), 0), dtype)
+    # Expanding the square cancels digits far from the origin. A median ignores outliers.
+    centre = np.median(B[:: 1 + len(B) // 16], axis=0)
+    a, b = (A - centre) * np.sqrt(gamma), (B - centre) * np.sqrt(gamma)
+    left = np.column_stack([2 * a, -np.einsum("ij,ij->i", a, a), np.ones(len(a))])
+    right = np.column_stack([b, np.ones(len(b)), -np.einsum("ij,ij->i", b, b)])
+    # Smaller values change no sum, but breed subnormal numbers, which are very slow.
+    floor = 2 * float(np.log(np.finfo(dtype).eps))
+    K: np.ndarray = np.empty((len(A), len(B)), dtype)
+    for start in range(0, len(A), CHUNK_ROWS):
+        rows = slice(start, start + CHUNK_ROWS)
+        exponent = left[rows] @ right.T
+        np.exp(exponent.clip(floor, 0, out=K[rows]), out=K[rows])
+    if A is B:
+        np.fill_diagonal(K, 1)
+    return K
+
+
+def in_chunks(function: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
+    """`function(X)`, some rows at a time, so that no whole kernel matrix is held."""
+    starts = range(0, max(len(X), 1), CHUNK_ROWS)
+    return np.concatenate([function(X[start : start + CHUNK_ROWS]) for start in starts])
+
+
+@dataclass(frozen=True, eq=False)
+class Nystrom:
+    """Features whose dot products approximate the RBF kernel (Williams and Seeger 2001).
+
+    `Nystrom.fit(X, gamma, rank, seed).transform(rows)` has at most `rank` columns.
+    """
+
+    landmarks: np.ndarray
+    projection: np.ndarray
+    gamma: float
+
+    @classmethod
+    def fit(cls, X: np.ndarray, gamma: float, rank: int, seed: int) -> Self:
+        if rank < 1:
+            raise InputError(f"the rank of a Nyström map must be at least 1, not {rank}")
+        landmarks = X[np.random.RandomState(seed).permutation(len(X))[:rank]]
+        values, vectors = np.linalg.eigh(rbf(landmarks, landmarks, gamma))
+        kept = values > 1e-10 * values[-1]
+        return cls(landmarks, vectors[:, kept] / np.sqrt(values[kept]), gamma)
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return in_chunks(lambda rows: rbf(rows, self.landmarks, self.gamma) @ self.projection, X)
