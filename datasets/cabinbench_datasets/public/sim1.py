@@ -1,0 +1,131 @@
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from cabinbench import Dataset, InputError, Interval, Recording, Signal
+from cabinbench_datasets.public.pinned import found, pinned
+
+# Each channel and the publisher's column. Time, Distance and Lane.Position describe the route,
+# and Drive and Stimulus are the label, so none of them is a channel.
+MODALITIES = {
+    "vehicle": {
+        "speed": "Speed",
+        "throttle": "Acceleration",
+        "brake": "Brake",
+        "steering": "Steering",
+        "lane_offset": "LaneOffset",
+    },
+    "gaze": {
+        "gaze_x": "Gaze.X.Pos",
+        "gaze_y": "Gaze.Y.Pos",
+        "left_pupil": "Lft.Pupil.Diameter",
+        "right_pupil": "Rt.Pupil.Diameter",
+    },
+    "physiology": {
+        "palm_eda": "Palm.EDA",
+        "heart_rate": "Heart.Rate",
+        "breathing_rate": "Breathing.Rate",
+        "perspiration": "Perinasal.Perspiration",
+    },
+}
+COLUMNS = ["Time", "Drive", "Stimulus", "Distance"]
+COLUMNS += [column for channels in MODALITIES.values() for column in channels.values()]
+ZERO_IS_MISSING = (*MODALITIES["gaze"].values(), "Heart.Rate")
+EDA_CEILING = 1e5  # some drives stick at a thousand times the usual reading
+
+BASELINES = {1: "rest", 2: "practice", 3: "relaxing"}
+TASKS = {4: "normal", 5: "cognitive", 6: "emotional", 7: "texting"}
+TASK_ROAD = ((1000, 3400), (7100, 9600))  # metres, where the other drives had their tasks
+
+Columns = dict[str, np.ndarray]
+
+
+class Sim1(Dataset):
+    """Distracted driving in a simulator: 68 drivers' vehicle, gaze and physiology at 1 Hz.
+
+    A distracted drive counts while its task runs, and the normal drive on the same stretches of
+    road. The three sessions before them are unlabelled recordings, to serve as baselines.
+    """
+
+    path: Path | None = None
+
+    classes = tuple(TASKS.values())
+    window, step = 30.0, 5.0
+    extractors = dict.fromkeys(MODALITIES, "window_stats")
+    citation = "Taamneh et al., Scientific Data 4:170110 (2017), https://osf.io/c42cn"
+    licence = "none stated; the paper calls the data freely available"
+    downloads = pinned(
+        "sim1",
+        "ybryan/stat685_distracted_driving",
+        "f6ba674092dead28860789d99f59fc75ac664f1d",
+        "data/",
+    )
+
+    def files(self) -> list[Path]:
+        return found("sim1", self.path, "T[0-9]*.csv")
+
+    def load(self) -> list[Recording]:
+        dropped: Counter[str] = Counter()
+        recordings = [drive for file in self.files() for drive in _drives(file, dropped)]
+        self.dropped = dict(+dropped)
+        return recordings
+
+
+def _drives(file: Path, dropped: Counter[str]) -> Iterator[Recording]:
+    session = _cleaned(_read(file))
+    for number, name in (BASELINES | TASKS).items():
+        rows = np.flatnonzero(session["Drive"] == number)
+        if not len(rows):
+            continue
+        time, first = np.unique(session["Time"][rows], return_index=True)
+        dropped["seconds with a repeated timestamp"] += len(rows) - len(first)
+        drive = {column: values[rows[first]] for column, values in session.items()}
+        streams = {
+            modality: Signal(time, np.column_stack([drive[c] for c in own.values()]), list(own), 1)
+            for modality, own in MODALITIES.items()
+        }
+        if number in BASELINES:
+            yield Recording(name, streams, None, subject=file.stem)
+            continue
+        on_task = _on_task_road(drive["Distance"]) if name == "normal" else drive["Stimulus"] > 0
+        # The normal drive needs a distance to count. Unless the others do too, a dropout of the
+        # simulator's log marks the class.
+        logged = np.isfinite(drive["Speed"]) & np.isfinite(drive["Distance"])
+        dropped["task seconds without speed or distance"] += int((on_task & ~logged).sum())
+        labels = _intervals(time[on_task & logged], name)
+        yield Recording(f"drive{number}", streams, labels, subject=file.stem)
+
+
+def _read(file: Path) -> Columns:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    wanted = csv.ConvertOptions(
+        include_columns=COLUMNS, column_types=dict.fromkeys(COLUMNS, pa.float64())
+    )
+    try:
+        table = csv.read_csv(file, csv.ReadOptions(use_threads=False), convert_options=wanted)
+    except pa.ArrowException as error:
+        raise InputError(f"{file} is not a sim1 file: {error}") from error
+    return {column: table[column].to_numpy() for column in COLUMNS}
+
+
+def _cleaned(session: Columns) -> Columns:
+    """Each value is judged alone, so that no window learns anything from the rest of its drive."""
+    eda = session["Palm.EDA"]
+    return session | {
+        **{name: np.where(session[name] == 0, np.nan, session[name]) for name in ZERO_IS_MISSING},
+        "Palm.EDA": np.where((eda > 0) & (eda < EDA_CEILING), eda, np.nan),
+        "Steering": np.degrees(session["Steering"]),
+    }
+
+
+def _on_task_road(distance: np.ndarray) -> np.ndarray:
+    return np.any([(distance >= start) & (distance <= end) for start, end in TASK_ROAD], axis=0)
+
+
+def _intervals(seconds: np.ndarray, label: str) -> list[Interval]:
+    runs = np.split(seconds, np.flatnonzero(np.diff(seconds) > 1) + 1)
+    return [Interval(float(run[0]), float(run[-1] + 1), label) for run in runs if len(run)]

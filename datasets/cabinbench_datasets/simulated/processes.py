@@ -1,0 +1,26 @@
+"""Random processes from which the simulators of signals are built."""
+
+import numpy as np
+
+from cabinbench import InputError
+
+
+def at_least(dataset: str, **limits: tuple[float, float]) -> None:
+    """Check each parameter, given as its value and the least that it may be."""
+    for name, (value, least) in limits.items():
+        if not least <= value < np.inf:
+            raise InputError(f"'{name}' of {dataset} must be at least {least}, not {value}")
+
+
+def wander(random: np.random.Generator, points: int, rate: float, hertz: float) -> np.ndarray:
+    """Smooth stationary noise of unit variance, with little power above `hertz`."""
+    lead = int(4 * rate / hertz)  # else the signal would be periodic, and too tame when short
+    size = 1 << (points + lead).bit_length()
+    gain = 1 / (1 + (np.fft.rfftfreq(size, 1 / rate) / hertz) ** 2)
+    return shaped_noise(random, gain)[:points]
+
+
+def shaped_noise(random: np.random.Generator, gain: np.ndarray) -> np.ndarray:
+    """Gaussian noise of unit variance, whose amplitude spectrum is in proportion to `gain`."""
+    real, imaginary = random.standard_normal((2, len(gain)))
+    return np.fft.irfft(gain * (real + 1j * imaginary)) * (len(gain) - 1) / np.linalg.norm(gain)
