@@ -1,0 +1,25 @@
+"""The options that settle how a table was saved."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# How R, pandas and spreadsheets write that there is no value.
+NO_VALUE = ("na", "n/a", "#n/a", "<na>", "nan", "null")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Format:
+    """An option that is left out is read from the file, where the file leaves no doubt."""
+
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header: int | None = None
+    skip_rows: tuple[int, ...] = ()
+    sheet: str | None = None
+    missing: tuple[float | str, ...] = ()
+    date_format: str | None = None
+
+    @property
+    def missing_words(self) -> list[str]:
+        return [*NO_VALUE, *(code for code in self.missing if isinstance(code, str))]

@@ -1,0 +1,133 @@
+"""The dataset `table`: a row per sample, with its features in columns."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cabinbench import Batch, Dataset, InputError, Samples, Table
+from cabinbench_datasets.own.format import Format
+from cabinbench_datasets.own.labels import class_order, read_labels
+from cabinbench_datasets.own.numbers import numbers
+from cabinbench_datasets.own.reader import read_sheet
+from cabinbench_datasets.own.sheet import Sheet
+from cabinbench_datasets.own.times import seconds
+
+IDS = ("subject", "recording", "domain", "fold", "sample")
+ROLES = ("label", *IDS, "start", "end")
+ADVICE = (
+    "list the column in 'drop' if it is no feature, the value in 'missing' if it means "
+    "no value, or the row in 'skip_rows'"
+)
+
+
+class TableDataset(Dataset, Format):
+    """Your own features: a CSV, TSV, Parquet or Excel table with a row per sample.
+
+    `label`, `subject`, `recording`, `domain`, `fold`, `sample`, `start` and `end` name columns.
+    `modalities` gives each modality its column patterns; without it, all other columns but those
+    in `drop` are the modality `features`. Columns that are not features serve `where`.
+    """
+
+    path: Path
+    label: str
+    subject: str | None = None
+    recording: str | None = None
+    domain: str | None = None
+    fold: str | None = None
+    sample: str | None = None
+    start: str | None = None
+    end: str | None = None
+    drop: tuple[str, ...] = ()
+    modalities: dict[str, list[str]] | None = None
+    levels: tuple[str, ...] = ()
+    bins: dict[str, list[float]] | None = None
+
+    def load(self) -> Samples:
+        sheet = self._sheet()
+        roles = {role: sheet.find(name) for role, name in self._roles.items()}
+        labels = read_labels(sheet, roles["label"], self.bins, self.levels)
+        ids = {role: sheet.names(roles[role]) for role in IDS if role in roles}
+        index = pd.DataFrame({"label": labels, **ids})
+        sheet, index = _identified(sheet, index, roles)
+        index = index.assign(
+            **{r: seconds(sheet, roles[r]) for r in ("start", "end") if r in roles}
+        )
+        features = self._features(sheet, {*roles.values(), *sheet.select(self.drop)})
+        modalities = self._modalities(sheet, features)
+        used = {name for names in features.values() for name in names}
+        index = index.assign(**_metadata(sheet, index, roles, used))
+        self.classes = class_order(index["label"].dropna().unique(), self.bins, self.levels) or None
+        self.ordered = bool(self.bins or self.levels)
+        self.dropped = dict(sheet.dropped)
+        return Samples(index, modalities)
+
+    @property
+    def _roles(self) -> dict[str, str]:
+        return {role: name for role in ROLES if (name := getattr(self, role)) is not None}
+
+    def _sheet(self) -> Sheet:
+        if (self.start is None) != (self.end is None):
+            raise InputError("'start' and 'end' go together: set both or neither")
+        options = Format(**{name: getattr(self, name) for name in Format.__dataclass_fields__})
+        sheet = read_sheet(Path(self.path), options, list(self._roles.values()))
+        if not len(sheet):
+            raise InputError(f"{self.path} has no rows under its header")
+        return sheet
+
+    def _features(self, sheet: Sheet, taken: set[str]) -> dict[str, list[str]]:
+        """The columns of each modality."""
+        features = {}
+        for modality, patterns in (self.modalities or {"features": ["*"]}).items():
+            chosen = sheet.select([patterns] if isinstance(patterns, str) else map(str, patterns))
+            features[modality] = [name for name in chosen if name not in taken]
+            if not features[modality]:
+                raise InputError(
+                    f"{self.path}: no column is left for modality '{modality}'; "
+                    "labels, ids and columns in 'drop' are never features"
+                )
+        return features
+
+    def _modalities(self, sheet: Sheet, features: Mapping[str, list[str]]) -> dict[str, Batch]:
+        # Read together, since one modality's cells may settle the decimal mark of another's.
+        names = [name for names in features.values() for name in names]
+        edges = np.cumsum([len(names) for names in features.values()])[:-1]
+        blocks = np.hsplit(numbers(sheet, names, ADVICE), edges)
+        return {
+            modality: Table(np.ascontiguousarray(values), names)
+            for (modality, names), values in zip(features.items(), blocks)
+        }
+
+
+def _identified(
+    sheet: Sheet, index: pd.DataFrame, roles: Mapping[str, str]
+) -> tuple[Sheet, pd.DataFrame]:
+    """The rows whose ids are all known. One that has a label must be among them."""
+    labelled, nameless = index["label"].notna().to_numpy(), np.zeros(len(index), dtype=bool)
+    for role in (role for role in IDS if role in roles):
+        empty = index[role].isna().to_numpy()
+        advice = "fill it in, or list the row in 'skip_rows'"
+        sheet.refuse(empty & labelled, roles[role], f"leaves the {role} unknown; {advice}")
+        nameless |= empty
+    if "sample" in roles:
+        again = index["sample"].duplicated().to_numpy() & ~nameless
+        sheet.refuse(again, roles["sample"], "is also the name of an earlier sample")
+    if "fold" in roles and set(index["fold"].dropna().str.lower().unique()) == {"train", "test"}:
+        index["fold"] = index["fold"].str.lower()
+    sheet = sheet.leave_out(nameless, "rows without a label and an id")
+    return sheet, index[~nameless].reset_index(drop=True) if nameless.any() else index
+
+
+def _metadata(
+    sheet: Sheet, index: pd.DataFrame, roles: Mapping[str, str], used: set[str]
+) -> dict[str, pd.Series]:
+    """What `where` may ask about. A column does not take on a role merely by its name."""
+    ids = {name: index[role] for role, name in roles.items() if role in IDS}
+    return {
+        f"{name}_column" if name in ROLES else name: ids[name]
+        if name in ids
+        else pd.Series(sheet.text(name), dtype="str")
+        for name in sheet.columns
+        if name not in used and roles.get(name) != name
+    }

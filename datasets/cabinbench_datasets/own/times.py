@@ -1,0 +1,92 @@
+"""Cells as seconds: plain numbers, clock readings, or dates counted from 1970."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.tseries.api import guess_datetime_format
+
+from cabinbench_datasets.own.numbers import numbers
+from cabinbench_datasets.own.sheet import Sheet
+
+UNITS = {"min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+CLOCK = r"(?i)^(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)\s*(?:([ap])m)?$"
+DATE = r"\d[-/.年]\w+[-/.月]\d|\d:\d|\d,? [^\W\d]{3,}\.?,? \d|^[^\W\d]{3,}\.? \d+,? \d"
+
+
+def seconds(sheet: Sheet, name: str, unit: str = "s") -> np.ndarray:
+    """A column of times, NaN where it is empty. `unit` is that of plain numbers."""
+    name = sheet.find(name)
+    cells = sheet.cells[name]
+    if pa.types.is_duration(cells.type):
+        return cells.to_pandas().dt.total_seconds().to_numpy()
+    if pa.types.is_timestamp(cells.type):
+        return _since_1970(pd.to_datetime(cells.to_pandas(), utc=True))
+    text = pd.Series(sheet.text(name), dtype="str")
+    text = text.mask(text.str.lower().isin([word.lower() for word in sheet.format.missing_words]))
+    first = str(text[text.first_valid_index()]) if text.notna().any() else ""
+    grouped = re.fullmatch(r"\d{1,3}(\.\d{3})+(,\d+)?", first)
+    if not sheet.format.date_format and (grouped or not re.search(DATE, first)):
+        return (
+            numbers(sheet, [name], "a time is a number, a clock reading or a date")[:, 0]
+            * UNITS[unit]
+        )
+    text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    if re.match(CLOCK, first.replace(",", ".")) and not sheet.format.date_format:
+        return _clock(sheet, name, text)
+    return _dates(sheet, name, text)
+
+
+def _clock(sheet: Sheet, name: str, text: pd.Series) -> np.ndarray:
+    parts = text.str.extract(CLOCK)
+    sheet.refuse((text.notna() & parts[2].isna()).to_numpy(), name, "is not a clock reading")
+    # Only seconds have decimals, so 12:30.5 is clear where 12:30 is not.
+    short = parts[0].isna() & text.notna()
+    if not parts[2][short].str.contains(".", regex=False).any():
+        advice = 'set \'date_format\' to "%M:%S" or "%H:%M"'
+        sheet.refuse(short.to_numpy(), name, f"may be minutes or hours; {advice}")
+    hours, minutes, rest = parts[0].fillna("0").astype(float), *parts[[1, 2]].astype(float).T.values
+    hours = hours.where(parts[3].isna(), hours % 12 + 12 * (parts[3].str.lower() == "p"))
+    return hours.to_numpy() * 3600 + minutes * 60 + rest
+
+
+def _dates(sheet: Sheet, name: str, text: pd.Series) -> np.ndarray:
+    given = sheet.format.date_format
+    layouts = [given] if given else _layouts(text.dropna().iloc[0])
+    readings = [_parsed(text, layout) for layout in layouts]
+    unread = [text.notna().to_numpy() & np.isnan(reading) for reading in readings]
+    whole = [reading for reading, wrong in zip(readings, unread) if not wrong.any()]
+    advice = "set 'date_format', as in \"%d/%m/%Y %H:%M:%S\""
+    if not whole:
+        sheet.refuse(min(unread, key=np.sum), name, f"cannot be read as a date; {advice}")
+    differs = np.abs(whole[0] - whole[-1]) > 0
+    sheet.refuse(differs, name, f"may have the day or the month first; {advice}")
+    return whole[0]
+
+
+def _layouts(example: str) -> list[str]:
+    if re.match(r"\d{4}-\d\d-\d\d", example) and not example.lower().endswith("m"):
+        return ["ISO8601"]
+    # Nobody writes the day between the year and the month, or the month first with points.
+    orders = [False] if re.match(r"\d{4}", example) else [True, False]
+    orders = [True] if re.match(r"\d\d?\.", example) else orders
+    with warnings.catch_warnings(action="ignore"):
+        layouts = [guess_datetime_format(example, dayfirst=order) for order in orders]
+    return [layout.removesuffix(".%f") for layout in layouts if layout] or ["ISO8601"]
+
+
+def _parsed(text: pd.Series, layout: str) -> np.ndarray:
+    stamps = pd.to_datetime(text, format=layout, errors="coerce", utc=True)
+    times = _since_1970(stamps)
+    if layout.endswith("%S") and np.isnan(times).any():
+        # Writers leave out the fraction of a whole second.
+        finer = pd.to_datetime(text, format=f"{layout}.%f", errors="coerce", utc=True)
+        times = np.where(np.isnan(times), _since_1970(finer), times)
+    dated = layout == "ISO8601" or re.search("%[dj]", layout)
+    return times if dated else times - pd.Timestamp("1900").timestamp()
+
+
+def _since_1970(stamps: pd.Series) -> np.ndarray:
+    return ((stamps - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(seconds=1)).to_numpy()
