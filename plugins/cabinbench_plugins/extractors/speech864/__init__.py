@@ -1,0 +1,64 @@
+"""The 864 speech features of Li, Li, Peng, Yan and Zhang's study of fatigue."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from cabinbench import Clips, Context, Extractor, InputError, Table
+
+from .descriptors import COUNTS, DESCRIPTORS, Analysis
+from .statistics import STATISTICS, deltas, summarise
+
+ORDERS = ("", "_delta", "_delta2")
+# Each column's block, in the order of the columns.
+COLUMNS = dict.fromkeys(COUNTS, "prosody") | {
+    f"{descriptor}{order}_{statistic}": block
+    for descriptor, block in DESCRIPTORS.items()
+    for order in ORDERS
+    for statistic in STATISTICS
+}
+
+
+class Speech864(Extractor):
+    """Prosody, voice quality, spectrum and nonlinear dynamics of an utterance: 864 values.
+
+    Six frame counts, and 11 statistics of 26 descriptors and of their first two differences, as
+    in Li et al. Clips are resampled to `rate`. Frames that lie `silence_db` below the loudest are
+    silent, and are cut from both ends. A clip with under 0.1 s of sound is a missing modality.
+    """
+
+    rate: int = 16_000
+    pitch_floor: float = 65.0
+    pitch_ceiling: float = 600.0
+    formant_ceiling: float = 5500.0
+    silence_db: float = 35.0
+
+    kinds = ("audio",)
+
+    def transform(self, batch: Clips, context: Context = Context()) -> Table:
+        analysis = self.analysis()
+
+        def features(row: int) -> np.ndarray:
+            wave = batch.read(row, self.rate)
+            found = None if wave is None else analysis.describe(wave)
+            if found is None:
+                return np.full(len(COLUMNS), np.nan)
+            first = deltas(found.tracks)
+            tracks = np.stack([found.tracks, first, deltas(first)], axis=1)
+            return np.append(found.counts, summarise(tracks, analysis.hop / self.rate))
+
+        with ThreadPoolExecutor(context.threads) as pool:
+            values = np.reshape(list(pool.map(features, range(len(batch)))), (-1, len(COLUMNS)))
+        return Table(values, list(COLUMNS), list(COLUMNS.values()))
+
+    def analysis(self) -> Analysis:
+        """The frame-level analysis behind the features, whose tracks can be plotted."""
+        if not 8000 <= self.rate <= 48_000:
+            raise InputError(f"speech864: rate must be from 8000 to 48000, not {self.rate}")
+        if not 30 <= self.pitch_floor < self.pitch_ceiling <= 1000:
+            raise InputError("speech864 needs 30 <= pitch_floor < pitch_ceiling <= 1000")
+        if self.formant_ceiling < 3500 or self.silence_db <= 0:
+            raise InputError("speech864 needs formant_ceiling >= 3500 and silence_db > 0")
+        return Analysis(
+            self.rate, self.pitch_floor, self.pitch_ceiling, self.formant_ceiling, self.silence_db
+        )

@@ -1,0 +1,32 @@
+"""Mel-frequency cepstral coefficients 1 to 12, from 26 bands as in HTK."""
+
+from functools import cache
+
+import librosa
+import numpy as np
+import scipy.fft
+
+from .frames import FLOOR_DB, power_spectra
+
+BANDS = 26
+LOWEST_HZ = 20.0
+# Of the rate. Resamplers differ above this, and features should not tell a file's first rate.
+HIGHEST = 0.45
+
+
+def mel_energies(frames: np.ndarray, rate: int) -> np.ndarray:
+    power = power_spectra(frames, frames.shape[1])
+    return power @ _filters(rate, 2 * (power.shape[1] - 1))
+
+
+def mfcc(mel: np.ndarray) -> np.ndarray:
+    """A row per coefficient. Without the 0th, they do not depend on the gain."""
+    decibels = 10 * np.log10(mel + 1e-30)
+    return scipy.fft.dct(np.maximum(decibels, decibels.max() - FLOOR_DB), norm="ortho").T[1:13]
+
+
+@cache
+def _filters(rate: int, size: int) -> np.ndarray:
+    return librosa.filters.mel(
+        sr=rate, n_fft=size, n_mels=BANDS, fmin=LOWEST_HZ, fmax=HIGHEST * rate, htk=True, norm=None
+    ).T.copy()
