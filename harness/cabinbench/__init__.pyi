@@ -27,5 +27,11 @@ from .parts.components import (
 from .parts.context import Context as Context, Unlabelled as Unlabelled
 from .parts.model import Model as Model
 from .parts.space import Choice as Choice, Float as Float, Int as Int
+from .parts.subsets import (
+    Splits as Splits,
+    Subset as Subset,
+    SubsetPredictor as SubsetPredictor,
+    SubsetScorer as SubsetScorer,
+)
 from .plugins.hooks import Register as Register, hookimpl as hookimpl
 from .plugins.steps import make as make

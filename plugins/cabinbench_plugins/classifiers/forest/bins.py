@@ -1,0 +1,42 @@
+"""Columns as bytes. With 64 bins, any set of bins fits in one machine word."""
+
+import numpy as np
+
+N_BINS = 64  # bin 0 holds the missing values
+
+
+def find_edges(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The inner edges of each column's bins, padded with infinity.
+
+    They are quantiles, with half of the weight shared equally between the classes: plain
+    quantiles would lump a rare class into one bin with its neighbours.
+    """
+    sizes = np.bincount(y)
+    weights = 1 / len(y) + 1 / (sizes[y] * np.count_nonzero(sizes))
+    edges = np.full((X.shape[1], N_BINS - 2), np.inf)
+    for padded, column in zip(edges, np.ascontiguousarray(X.T)):
+        present = np.isfinite(column)
+        values, which = np.unique(column[present], return_inverse=True)
+        cuts = _cuts(np.bincount(which, weights[present]), N_BINS - 1)
+        padded[: len(cuts)] = values[cuts] / 2 + values[cuts + 1] / 2
+    return edges
+
+
+def _cuts(mass: np.ndarray, bins: int) -> np.ndarray:
+    """After which of the sorted, distinct values a bin ends."""
+    if len(mass) <= bins:
+        return np.arange(len(mass) - 1)
+    # A frequent value fills one bin, however frequent, and leaves the rest to the other values.
+    heaviest = np.r_[0, np.sort(mass)[:-bins:-1]].cumsum()
+    full_bin = ((mass.sum() - heaviest) / (bins - np.arange(bins))).min()
+    mass = np.minimum(mass, full_bin)
+    middles = mass.cumsum() - mass / 2
+    return np.flatnonzero(np.diff(middles // full_bin))[: bins - 1]
+
+
+def encode(X: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Each value's bin, with one row for each column of X."""
+    codes = np.empty(X.shape[::-1], dtype=np.uint8)
+    for coded, column, inner in zip(codes, X.T, edges, strict=True):
+        coded[:] = np.where(np.isnan(column), 0, inner.searchsorted(column) + 1)
+    return codes

@@ -1,0 +1,268 @@
+"""Growing and reading Gini trees on binned columns.
+
+A tree is two arrays. A row of `nodes` holds a column, the set of its bins that go left (a bit
+each), and the number of the left child, which the right child follows. In a leaf the column is
+-1, and the last number is a row of `leaves`, the class shares.
+
+Indices are cast to unsigned in the inner loops, which spares Numba's test for negative ones.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit, uint64 as u
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from .bins import N_BINS
+
+kernel = njit(cache=True, nogil=True, error_model="numpy")
+inlined = njit(inline="always", error_model="numpy")
+
+# A training row travels as one word: its number, then its class, then how often it was drawn.
+ROW, CLASS_SHIFT, CLASS, DRAWS_SHIFT, MAX_DRAWS = 0xFFFFFFFF, 32, 0xFFFF, 48, 0x7FFF
+LEAF = -1
+
+
+class Rules(NamedTuple):
+    n_classes: int
+    max_features: int
+    max_depth: int
+    min_leaf: int
+
+
+@kernel
+def grow(
+    codes: np.ndarray,
+    y: np.ndarray,
+    draws: np.ndarray,
+    seed: int,
+    columns: np.ndarray,
+    rules: Rules,
+    asked: np.ndarray,
+    votes: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """One tree on `columns`, from rows drawn `draws` times each.
+
+    Any rows of `asked` go down the tree as it grows, and their leaves are added to `votes`.
+    Branches that none of them reaches are then never grown. This changes no vote, because a
+    node's random numbers depend only on the path to it.
+    """
+    bag, queries = _bag(y, draws), np.arange(asked.shape[1])
+    nodes = np.empty((2 * len(bag), 3), np.int64)
+    leaves = np.empty((rules.n_classes + len(bag) // 2 + 1, rules.n_classes), np.float32)
+    leaves[: rules.n_classes] = np.eye(rules.n_classes)  # all pure leaves share these
+    n_nodes, n_leaves = 1, rules.n_classes
+
+    spare = np.empty(max(len(bag), len(queries)), np.int64)
+    histogram = np.zeros(rules.n_classes * N_BINS, np.int32)
+    total, left = np.zeros(rules.n_classes, np.int64), np.zeros(rules.n_classes, np.int64)
+    present, deck = np.zeros(rules.n_classes + 1, np.int64), columns.copy()
+
+    waiting = [(0, 0, seed, 0, len(bag), 0, len(queries))]
+    while waiting:
+        node, depth, state, start, end, first, last = waiting.pop()
+        if first == last and len(queries):
+            continue
+        size, kinds = _count(bag, start, end, total, present)
+
+        column, goes_left, best = LEAF, 0, 0.0
+        if kinds > 1 and depth < rules.max_depth and size >= 2 * rules.min_leaf:
+            for i in range(len(deck)):
+                deck[i] = columns[i]
+            for tried in range(len(deck)):
+                if tried >= rules.max_features and column != LEAF:
+                    break
+                state = _next(state)
+                candidate = _deal(deck, tried, state)
+                occupied = _fill(histogram, codes, candidate, bag, start, end)
+                purity, bins = _best_cut(
+                    histogram, occupied, total, left, present, kinds, size, rules.min_leaf
+                )
+                if purity > best:
+                    column, goes_left, best = candidate, bins, purity
+
+        if column == LEAF:
+            leaf = present[0]
+            if kinds > 1:
+                leaf, n_leaves = n_leaves, n_leaves + 1
+                for k in range(rules.n_classes):
+                    leaves[leaf, k] = total[k] / size
+            nodes[node, 0], nodes[node, 1], nodes[node, 2] = LEAF, 0, leaf
+            for i in range(first, last):
+                for j in range(kinds):
+                    votes[u(queries[u(i)]), u(present[j])] += leaves[u(leaf), u(present[j])]
+            continue
+
+        nodes[node, 0], nodes[node, 1], nodes[node, 2] = column, goes_left, n_nodes
+        middle = _partition(bag, start, end, codes, column, goes_left, spare)
+        split = _partition(queries, first, last, asked, column, goes_left, spare)
+        waiting.append((n_nodes + 1, depth + 1, _mix(state + 1), middle, end, split, last))
+        waiting.append((n_nodes, depth + 1, _mix(state + 2), start, middle, first, split))
+        n_nodes += 2
+    return nodes[:n_nodes].copy(), leaves[:n_leaves].copy()
+
+
+@inlined
+def _bag(y: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    bag, size = np.empty(len(y), np.int64), 0
+    for row in range(len(y)):
+        bag[u(size)] = row | y[row] << CLASS_SHIFT | np.int64(draws[row]) << DRAWS_SHIFT
+        size += draws[row] > 0
+    return bag[:size]
+
+
+@inlined
+def _count(
+    bag: np.ndarray, start: int, end: int, total: np.ndarray, present: np.ndarray
+) -> tuple[int, int]:
+    """Sum the draws by class and list the classes present. Gives the number of each."""
+    for k in range(len(total)):
+        total[k] = 0
+    for i in range(start, end):
+        total[u(bag[u(i)] >> CLASS_SHIFT & CLASS)] += bag[u(i)] >> DRAWS_SHIFT
+    size = kinds = 0
+    for k in range(len(total)):
+        present[u(kinds)] = k
+        kinds += total[k] > 0
+        size += total[k]
+    return size, kinds
+
+
+@inlined
+def _fill(
+    histogram: np.ndarray, codes: np.ndarray, column: int, bag: np.ndarray, start: int, end: int
+) -> int:
+    """Sum the draws by class and bin. Gives the set of occupied bins."""
+    occupied = 0
+    for i in range(start, end):
+        item = bag[u(i)]
+        code = np.int64(codes[u(column), u(item & ROW)])
+        histogram[u((item >> CLASS_SHIFT & CLASS) * N_BINS + code)] += item >> DRAWS_SHIFT
+        occupied |= 1 << code
+    return occupied
+
+
+@inlined
+def _best_cut(
+    histogram: np.ndarray,
+    occupied: int,
+    total: np.ndarray,
+    left: np.ndarray,
+    present: np.ndarray,
+    kinds: int,
+    size: int,
+    min_leaf: int,
+) -> tuple[float, int]:
+    """The purity of the best cut (0 if there is none) and its left bins. Empties the histogram.
+
+    Purity is the sum over both sides of Σ count² / size; the purest cut has the least Gini.
+    """
+    best, best_rest, best_bin, best_left, best_skip = 0.0, 0, 0, 0, 0
+    # Where values are missing, a first sweep skips their bin and so leaves them on the right.
+    for skip in range(occupied & 1, -1, -1):
+        for j in range(kinds):
+            left[u(present[j])] = 0
+        rest, n_left = occupied & ~skip, 0
+        while rest:
+            code = trailing_zeros(rest)
+            rest &= rest - 1
+            squares_left = squares_right = 0
+            for j in range(kinds):
+                k = present[j]
+                count = histogram[u(k * N_BINS + code)]
+                histogram[u(k * N_BINS + code)] = count * skip
+                so_far = left[u(k)] + count
+                left[u(k)] = so_far
+                n_left += count
+                squares_left += so_far * so_far
+                squares_right += (total[u(k)] - so_far) * (total[u(k)] - so_far)
+            n_right = size - n_left
+            purity = squares_left / n_left + squares_right / n_right
+            if (purity > best) & (min(n_left, n_right) >= min_leaf):
+                best, best_rest, best_bin, best_left, best_skip = purity, rest, code, n_left, skip
+
+    # Empty bins go to the nearer side, and missing values, if none was seen, to the larger.
+    last = (best_bin + trailing_zeros(best_rest)) // 2 if best_bin and best_rest else best_bin
+    missing_right = best_skip if occupied & 1 else np.int64(2 * best_left < size)
+    return best, ((2 << last) - 1) & ~missing_right
+
+
+@inlined
+def _partition(
+    items: np.ndarray,
+    start: int,
+    end: int,
+    codes: np.ndarray,
+    column: int,
+    goes_left: int,
+    spare: np.ndarray,
+) -> int:
+    """Move the rows that go left to the front, without a branch to mispredict."""
+    middle, n_right = start, 0
+    for i in range(start, end):
+        item = items[u(i)]
+        is_left = goes_left >> np.int64(codes[u(column), u(item & ROW)]) & 1
+        items[u(middle)] = spare[u(n_right)] = item
+        middle += is_left
+        n_right += 1 - is_left
+    for i in range(n_right):
+        items[u(middle + i)] = spare[i]
+    return middle
+
+
+@inlined
+def _deal(deck: np.ndarray, dealt: int, state: int) -> int:
+    """One more step of a Fisher-Yates shuffle."""
+    pick = dealt + ((state >> 33 & 0x7FFFFFFF) * (len(deck) - dealt) >> 31)
+    card = deck[u(pick)]
+    deck[u(pick)] = deck[dealt]
+    return card
+
+
+@inlined
+def _next(state: int) -> int:
+    """Knuth's 64-bit linear congruential generator."""
+    return np.int64(u(state) * u(6364136223846793005) + u(1442695040888963407))
+
+
+@inlined
+def _mix(state: int) -> int:
+    """The start of an unrelated stream."""
+    state = _next(state ^ state >> 31)
+    return _next(state ^ state >> 29)
+
+
+@kernel
+def held_out_votes(
+    codes: np.ndarray,
+    y: np.ndarray,
+    draws: np.ndarray,
+    seeds: np.ndarray,
+    columns: np.ndarray,
+    rules: Rules,
+    asked: np.ndarray,
+) -> np.ndarray:
+    """What trees with these draws and seeds say of the `asked` rows. No tree is kept."""
+    votes = np.zeros((asked.shape[1], rules.n_classes))
+    for tree in range(len(seeds)):
+        grow(codes, y, draws[tree], seeds[tree], columns, rules, asked, votes)
+    return votes
+
+
+@kernel
+def find_leaves(nodes: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The leaf of each row. Rows descend eight abreast, so that their memory reads overlap."""
+    at = np.zeros(codes.shape[1], np.int64)
+    for start in range(0, len(at), 8):
+        moving = True
+        while moving:
+            moving = False
+            for row in range(start, min(start + 8, len(at))):
+                node = u(at[u(row)])
+                column, goes_left, child = nodes[node, 0], nodes[node, 1], nodes[node, 2]
+                child += ~goes_left >> np.int64(codes[u(max(column, 0)), u(row)]) & 1
+                at[u(row)] = at[u(row)] if column == LEAF else child
+                moving |= column != LEAF
+    for row in range(len(at)):
+        at[row] = nodes[u(at[row]), 2]
+    return at

@@ -1,0 +1,147 @@
+"""The least-squares SVM, and its closed-form scores for subsets of the columns."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+from scipy.linalg import LinAlgError
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.utils import gen_batches
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from cabinbench import Classifier, Context, Float, InputError, Splits, Subset
+
+from .systems import Exact, Nystrom, rbf
+
+# Rows × C bounds the system's condition number. Past this, float32 keeps too few digits.
+FLOAT32_LIMIT = 1e5
+# The softmax's slope on ±1 outputs when it is not fitted: a logistic curve's, at its centre.
+PLAIN_SHARPNESS = 1.0
+
+
+class Lssvm(Classifier):
+    """A least-squares SVM with an RBF kernel.
+
+    Suykens and Vandewalle (1999), with a bias, one class against the rest on ±1 targets.
+    Probabilities are a softmax of the outputs; `calibrate` fits its slope on held-out subjects,
+    which never changes a label. Past `exact_rows` rows, the kernel is approximated on `rank`
+    landmarks (Nyström). The `search_` parameters stand in when a selector scores subsets.
+    """
+
+    C: float = 1.0
+    gamma: Literal["scale", "auto"] | float = "scale"
+    calibrate: bool = True
+    exact_rows: int = 4000
+    rank: int = 1024
+    search_exact_rows: int = 2000
+    search_rank: int = 128
+    search_precision: Literal["float32", "float64"] = "float32"
+
+    space = {"C": Float(1e-2, 1e3, log=True), "gamma": Float(1e-4, 1.0, log=True)}
+
+    def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        self._check()
+        X, y = validate_data(self, X, y, dtype=float)
+        self.classes_, y = np.unique(y, return_inverse=True)
+        self.mean_, self.gamma_ = X.mean(axis=0), self._gamma(X)
+        folds = []
+        if self.calibrate:
+            order, folds = _by_fold(context.splits(y))
+            X, y = X[order], y[order]
+
+        problem = X - self.mean_, _targets(y), self.gamma_, self.C
+        landmarks = _landmarks(len(y), self.exact_rows, self.rank, context)
+        system = Exact(*problem) if landmarks is None else Nystrom(*problem, landmarks)
+        self.centres_, (self.weights_, self.bias_) = system.centres, system.solve()
+        self.sharpness_ = _sharpness(system.held_out(folds), y) if folds[1:] else PLAIN_SHARPNESS
+        return self
+
+    def outputs(self, X: np.ndarray) -> np.ndarray:
+        """The regression output for each class: near 1 for it, and near -1 against."""
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=float, reset=False) - self.mean_
+        kernels = (rbf(X[rows], self.centres_, self.gamma_) for rows in gen_batches(len(X), 1024))
+        return np.vstack([kernel @ self.weights_ for kernel in kernels]) + self.bias_
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return softmax(self.outputs(X) * self.sharpness_, axis=1)
+
+    def subset_predictor(
+        self, X: np.ndarray, y: np.ndarray, splits: Splits, context: Context = Context()
+    ) -> "LssvmSubsets":
+        self._check()
+        return LssvmSubsets(self, X, y, splits, context)
+
+    def _gamma(self, X: np.ndarray) -> float:
+        if self.gamma == "scale":
+            return 1 / (X.var(axis=0).sum() or 1.0)
+        return 1 / X.shape[1] if self.gamma == "auto" else self.gamma
+
+    def _check(self) -> None:
+        for name in ("C", "gamma", "rank", "search_rank"):
+            if (value := getattr(self, name)) not in ("scale", "auto") and not 0 < value < np.inf:
+                raise InputError(f"'{name}' of lssvm must be above 0, not {value}")
+
+
+class LssvmSubsets:
+    """Every fold's held-out outputs from one factorisation for each subset."""
+
+    can_hurry = False
+
+    def __init__(
+        self, lssvm: Lssvm, X: np.ndarray, y: np.ndarray, splits: Splits, context: Context
+    ) -> None:
+        order, self.folds = _by_fold(splits)
+        self.lssvm, self.unsort = lssvm, np.argsort(order)
+        self.X, self.Y = np.asfortranarray(X[order] - X.mean(axis=0)), _targets(y[order])
+        self.landmarks = _landmarks(
+            len(y), lssvm.search_exact_rows, lssvm.search_rank, context, " to score subsets"
+        )
+        self.float32 = lssvm.search_precision == "float32" and len(y) * lssvm.C <= FLOAT32_LIMIT
+
+    def predict(self, subsets: Sequence[Subset], effort: float) -> Iterator[np.ndarray]:
+        return (self.outputs(subset).argmax(axis=1) for subset in subsets)
+
+    def outputs(self, subset: Subset) -> np.ndarray:
+        X = self.X[:, subset]
+        problem = X, self.Y, self.lssvm._gamma(X), self.lssvm.C
+        if self.landmarks is not None:
+            return Nystrom(*problem, self.landmarks).held_out(self.folds)[self.unsort]
+        if self.float32:
+            # Far outliers can cost float32 its positive definiteness.
+            with suppress(LinAlgError):
+                return Exact(*problem, np.float32).held_out(self.folds)[self.unsort]
+        return Exact(*problem).held_out(self.folds)[self.unsort]
+
+
+def _targets(y: np.ndarray) -> np.ndarray:
+    return 2 * np.eye(y.max() + 1)[y] - 1
+
+
+def _by_fold(splits: Splits) -> tuple[np.ndarray, list[slice]]:
+    """An order of the rows in which each fold is a slice, and those slices."""
+    bounds = np.cumsum([0, *(len(held) for _, held in splits)])
+    folds = [slice(start, end) for start, end in pairwise(bounds) if end > start]
+    return np.concatenate([held for _, held in splits]), folds
+
+
+def _landmarks(
+    rows: int, exact_rows: int, rank: int, context: Context, purpose: str = ""
+) -> np.ndarray | None:
+    """Rows drawn at random, or None if the problem is small enough to solve exactly."""
+    if rows <= max(exact_rows, rank):
+        return None
+    context.report.note(f"lssvm approximated its kernel on {rank} landmarks{purpose}")
+    return np.random.RandomState(context.seed).choice(rows, rank, replace=False)
+
+
+def _sharpness(outputs: np.ndarray, y: np.ndarray) -> float:
+    """The softmax's slope with the least log loss on held-out outputs."""
+
+    def loss(log_slope: float) -> float:
+        return -log_softmax(np.exp(log_slope) * outputs, axis=1)[np.arange(len(y)), y].mean()
+
+    return float(np.exp(minimize_scalar(loss, bounds=np.log([0.05, 10]), method="bounded").x))

@@ -1,0 +1,93 @@
+"""The LS-SVM's linear system, exact or on landmarks, with cross-validation that needs no refit.
+
+Both take rows sorted by fold. `solve` gives the weights of the `centres` and the bias.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import LinAlgError, get_lapack_funcs
+
+
+def rbf(A: np.ndarray, B: np.ndarray, gamma: float, dtype: type = np.float64) -> np.ndarray:
+    """exp(-γ‖a - b‖²). Two more columns carry the norms, so one product gives the exponent."""
+    left = np.column_stack([2 * gamma * A, -gamma * (A * A).sum(axis=1), np.ones(len(A))])
+    right = np.column_stack([B, np.ones(len(B)), -gamma * (B * B).sum(axis=1)])
+    exponent: np.ndarray = left.astype(dtype) @ right.astype(dtype).T
+    return np.exp(exponent, out=exponent)
+
+
+class Exact:
+    """With A = K + I/C, solves Aα + b = Y under 1ᵀα = 0."""
+
+    def __init__(
+        self, X: np.ndarray, Y: np.ndarray, gamma: float, C: float, dtype: type = np.float64
+    ) -> None:
+        self.centres, self.Y = X, Y
+        A = rbf(X, X, gamma, dtype)
+        np.fill_diagonal(A, 1 + 1 / C)
+        self.factor = _lapack("potrf", A.T, lower=True, overwrite_a=True)
+        solved = _lapack("potrs", self.factor, np.c_[np.ones(len(Y)), Y], lower=True)
+        self.ones, free = solved[:, 0], solved[:, 1:]
+        self.bias = free.sum(axis=0) / self.ones.sum()
+        self.alpha = free - np.outer(self.ones, self.bias)
+
+    def solve(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.alpha, self.bias
+
+    def held_out(self, folds: Sequence[slice]) -> np.ndarray:
+        """Fold F's outputs are Y_F - (P_FF)⁻¹α_F, where P = A⁻¹ - ooᵀ/1ᵀo and o = A⁻¹1.
+
+        This uses up the factor.
+        """
+        inverse = _lapack("trtri", self.factor, lower=True, overwrite_c=True)
+        del self.factor
+        outputs, share = self.Y.copy(), self.ones / self.ones.sum()
+        for fold in folds:
+            below = inverse[fold.start :, fold]
+            block = below.T @ below - np.outer(self.ones[fold], share[fold])
+            outputs[fold] -= _solve(block, self.alpha[fold])
+        return outputs
+
+
+class Nystrom:
+    """The same objective, with weights on a few landmarks only: ridge regression on their kernel.
+
+    Each fold's normal equations are the total's, less its own part.
+    """
+
+    def __init__(
+        self, X: np.ndarray, Y: np.ndarray, gamma: float, C: float, landmarks: np.ndarray
+    ) -> None:
+        self.centres, self.Y = X[landmarks], Y
+        self.design = rbf(X, X[np.r_[landmarks, 0]], gamma)
+        self.design[:, -1] = 1  # for the bias, which is not penalised
+        # Landmarks that nearly coincide would make the equations singular.
+        jitter = 1e-10 * (len(X) + 1 / C) * np.eye(len(landmarks))
+        self.penalty = np.pad(self.design[landmarks, :-1] / C + jitter, (0, 1))
+
+    def solve(self) -> tuple[np.ndarray, np.ndarray]:
+        weights = _solve(self.design.T @ self.design + self.penalty, self.design.T @ self.Y)
+        return weights[:-1], weights[-1]
+
+    def held_out(self, folds: Sequence[slice]) -> np.ndarray:
+        parts = [self.design[fold] for fold in folds]
+        grams = [part.T @ part for part in parts]
+        moments = [part.T @ self.Y[fold] for part, fold in zip(parts, folds)]
+        gram, moment = sum(grams, self.penalty), sum(moments)
+        return np.vstack(
+            [part @ _solve(gram - g, moment - m) for part, g, m in zip(parts, grams, moments)]
+        )
+
+
+def _solve(positive_definite: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    factor = _lapack("potrf", positive_definite.T, lower=True, overwrite_a=True, clean=False)
+    return _lapack("potrs", factor, targets, lower=True)
+
+
+def _lapack(name: str, matrix: np.ndarray, *more: np.ndarray, **options: bool) -> np.ndarray:
+    """In the matrix's own precision, and without SciPy's checks, which dwarf a small system."""
+    result, info = get_lapack_funcs(name, dtype=matrix.dtype)(matrix, *more, **options)
+    if info:
+        raise LinAlgError("the LS-SVM's system is singular at this precision: lower C")
+    return result
