@@ -1,0 +1,117 @@
+"""What `stacking` and `late` share: classifiers that each see some of the columns."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from cabinbench import Blocks, Context, InputError, Model, make
+
+
+@dataclass(frozen=True, eq=False)
+class Expert:
+    """A classifier with its columns. It neither learns from nor judges a row that has none."""
+
+    name: str
+    estimator: Any
+    columns: np.ndarray
+    model: Model | None = None
+
+    def fitted(self, blocks: Blocks, y: np.ndarray, context: Context) -> Self:
+        rows, view = self._view(blocks)
+        if not len(rows):
+            return self
+        return replace(self, model=Model(self.estimator).fit(view, y[rows], context.take(rows)))
+
+    def opinion(self, blocks: Blocks, classes: np.ndarray) -> np.ndarray:
+        """The probabilities of these classes, or NaN where it cannot judge."""
+        rows, view = self._view(blocks)
+        probabilities = np.full((len(blocks), len(classes)), np.nan)
+        if self.model and len(rows):
+            probabilities[rows] = self.model.predict_proba(view)[:, classes]
+        return probabilities
+
+    def _view(self, blocks: Blocks) -> tuple[np.ndarray, Blocks]:
+        view = blocks.keep(self.columns)
+        rows = np.flatnonzero(~np.isnan(view.matrix).all(axis=1))
+        return rows, view.take(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Experts, and the classes of the training rows with their names and shares."""
+
+    experts: list[Expert]
+    classes: np.ndarray
+    shares: np.ndarray
+    names: tuple[str, ...]  # of all the dataset's classes
+
+    @classmethod
+    def of(
+        cls,
+        estimators: Any,
+        per: Literal["concat", "modality", "block"],
+        blocks: Blocks,
+        y: np.ndarray,
+        context: Context,
+    ) -> Self:
+        """Unfitted: each of the estimators on each group of columns."""
+        groups = {"modality": blocks.modalities, "block": blocks.blocks}
+        owners = groups.get(per, ("concat",) * len(blocks.columns))
+        experts = [
+            Expert(f"{owner}.{name}", estimator, np.flatnonzero(np.array(owners) == owner))
+            for owner in dict.fromkeys(owners)
+            for name, estimator in _named(estimators).items()
+        ]
+        classes, counts = np.unique(y, return_counts=True)
+        names = tuple(context.classes) or tuple(map(str, range(classes[-1] + 1)))
+        return cls(experts, classes, counts / len(y), names)
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.names[number] for number in self.classes]
+
+    def fitted(self, blocks: Blocks, y: np.ndarray, context: Context) -> Self:
+        context = replace(context, classes=self.names)
+        return replace(self, experts=[expert.fitted(blocks, y, context) for expert in self.experts])
+
+    def opinions(self, blocks: Blocks) -> np.ndarray:
+        """Probabilities by row, expert and class."""
+        return np.stack([expert.opinion(blocks, self.classes) for expert in self.experts], axis=1)
+
+    def cross_fitted(
+        self, blocks: Blocks, y: np.ndarray, folds: int, context: Context
+    ) -> tuple[list[Self], np.ndarray]:
+        """A panel per inner fold, and for each row the opinions of the one that never saw it."""
+        if folds < 2:
+            raise InputError(f"a fusion needs at least 2 folds, not {folds}")
+        panels, opinions = [], np.empty((len(y), len(self.experts), len(self.classes)))
+        for train, held in context.splits(y, folds):
+            panels.append(self.fitted(blocks.take(train), y[train], context.take(train)))
+            opinions[held] = panels[-1].opinions(blocks.take(held))
+        return panels, opinions
+
+
+def mean_of_present(opinions: np.ndarray, axis: int) -> np.ndarray:
+    """The mean of what is not NaN, or NaN; `np.nanmean` would warn of the latter."""
+    counts = (~np.isnan(opinions)).sum(axis)
+    return np.nansum(opinions, axis) / np.where(counts, counts, np.nan)
+
+
+def _named(estimators: Any) -> dict[str, Any]:
+    """One estimator or several, under distinct names, with probabilities switched on."""
+    named, seen = {}, Counter[str]()
+    for given in estimators if isinstance(estimators, list | tuple) else [estimators]:
+        estimator = make("classifier", given)
+        name = type(estimator).__name__
+        if not hasattr(estimator, "fit") or getattr(estimator, "takes", None) == "samples":
+            raise InputError(f"a fusion needs classifiers that take features, and {name} does not")
+        if getattr(estimator, "probability", None) is False:
+            estimator = clone(estimator).set_params(probability=True)
+        seen[name] += 1
+        named[name if seen[name] == 1 else f"{name}{seen[name]}"] = estimator
+    if not named:
+        raise InputError("a fusion needs at least one classifier")
+    return named
