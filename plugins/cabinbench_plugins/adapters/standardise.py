@@ -1,0 +1,153 @@
+"""Adapters that put each domain or each driver on a scale of its own."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Literal, Self
+
+import numpy as np
+
+from cabinbench import Adapter, Context, InputError, unknown
+from cabinbench_plugins.sides import target_of
+
+Method = Literal["zscore", "centre"]
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """A centre and a spread per column for each of the sorted `groups`."""
+
+    groups: np.ndarray
+    centres: np.ndarray
+    spreads: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray, owners: np.ndarray, method: Method) -> Self:
+        """A group with no value in a column, or no spread there, borrows the other groups' mean."""
+        groups = np.unique(owners)
+        centres, spreads = np.stack([_moments(X[owners == group]) for group in groups], axis=1)
+        spreads[(spreads <= 1e-9 * np.abs(centres)) | (method == "centre")] = np.nan
+        return cls(groups, _filled(centres, 0.0), _filled(spreads, 1.0))
+
+    def apply(self, X: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        """Rows of an unknown group get the average group's centre and spread."""
+        known = np.isin(owners, self.groups)
+        rows = np.where(known, np.searchsorted(self.groups, owners), -1)
+        centres, spreads = (np.vstack([v, v.mean(axis=0)]) for v in (self.centres, self.spreads))
+        return (X - centres[rows]) / spreads[rows]
+
+
+def _mean(X: np.ndarray) -> np.ndarray:
+    """`np.nanmean` of each column, without its warning for an empty one."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(X, axis=0) / (~np.isnan(X)).sum(axis=0)
+
+
+def _moments(X: np.ndarray) -> np.ndarray:
+    centre = _mean(X)
+    return np.array([centre, np.sqrt(_mean((X - centre) ** 2))])
+
+
+def _filled(values: np.ndarray, last_resort: float) -> np.ndarray:
+    return np.where(np.isnan(values), np.nan_to_num(_mean(values), nan=last_resort), values)
+
+
+def _subjects(ids: np.ndarray | None, adapter: str) -> np.ndarray:
+    if ids is None:
+        raise InputError(f"{adapter} needs subject ids, and this data has none")
+    return ids
+
+
+class PerDomain(Adapter):
+    """Standardise each domain on its own rows.
+
+    Without domain ids, the training side and the test side are the two domains. Rows that come
+    later from no known domain are taken to be like the target.
+    """
+
+    method: Method = "zscore"
+
+    accepts_missing = True
+
+    def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        self.fit_transform(X, y, context)
+        return self
+
+    def fit_transform(
+        self, X: np.ndarray, y: np.ndarray, context: Context = Context()
+    ) -> np.ndarray:
+        target = target_of(X, context)
+        if context.domains is None or target.domains is None:
+            domains = np.repeat([0, 1], [len(X), len(target.X)])
+        else:
+            domains = np.concatenate([context.domains, target.domains])
+        self.scales_ = Scales.of(np.vstack([X, target.X]), domains, self.method)
+        ids, sizes = np.unique(domains[len(X) :] if len(target.X) else domains, return_counts=True)
+        self.target_domain_ = int(ids[sizes.argmax()])
+        return self.scales_.apply(X, domains[: len(X)])
+
+    def transform(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
+        domains = np.full(len(X), self.target_domain_)
+        if context.domains is not None:
+            known = np.isin(context.domains, self.scales_.groups)
+            domains[known] = context.domains[known]
+        return self.scales_.apply(X, domains)
+
+
+class PerSubject(Adapter):
+    """Standardise each driver on all of that driver's rows, labelled or not.
+
+    It assumes that drivers pass through a similar mix of states: centring a driver who was
+    recorded in one state alone erases that state. `baseline` makes no such assumption.
+    """
+
+    method: Method = "zscore"
+
+    accepts_missing = True
+
+    def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        target = target_of(X, context)
+        subjects = [_subjects(side.subjects, "per_subject") for side in (context, target)]
+        self.scales_ = Scales.of(np.vstack([X, target.X]), np.concatenate(subjects), self.method)
+        return self
+
+    def transform(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
+        if context.subjects is None or not np.isin(context.subjects, self.scales_.groups).all():
+            raise InputError(
+                "per_subject has not seen this driver: give calibration recordings that cover"
+                " the driver's states"
+            )
+        return self.scales_.apply(X, context.subjects)
+
+
+class Baseline(Adapter):
+    """Normalise each driver on a rest or baseline drive that is never scored.
+
+    `recording` is that drive's name, or a pattern such as `*rest*`; the default takes every
+    unscored recording. Only the centre moves by default, since signals vary too little at rest
+    to give a unit; `method=zscore` divides by that spread as well.
+    """
+
+    recording: str = "*"
+    method: Method = "centre"
+
+    accepts_missing = True
+    calibrated = True
+
+    def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        unscored = context.calibration
+        if unscored is None or unscored.recordings is None or not len(unscored.X):
+            raise InputError("baseline needs recordings without a label, such as a rest drive")
+        names = np.asarray(unscored.recordings, dtype=str)
+        offered = np.unique(names).tolist()
+        rest = np.isin(names, [name for name in offered if fnmatchcase(name, self.recording)])
+        if not rest.any():
+            raise InputError(unknown("unscored recording", self.recording, offered))
+        subjects = _subjects(unscored.subjects, "baseline")
+        self.scales_ = Scales.of(unscored.X[rest], subjects[rest], self.method)
+        return self
+
+    def transform(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
+        subjects = _subjects(context.subjects, "baseline")
+        if not np.isin(subjects, self.scales_.groups).all():
+            context.report.note("baseline: drivers without a baseline drive got the average one")
+        return self.scales_.apply(X, subjects)

@@ -1,0 +1,34 @@
+"""An SVM that trusts typical rows most."""
+
+from typing import Self
+
+import numpy as np
+
+from cabinbench import Context
+from cabinbench_plugins.classifiers.svm import Svm
+from cabinbench_plugins.sides import require
+
+
+class FuzzySvm(Svm):
+    """An SVM in which a row's weight falls with its distance from the centre of its class.
+
+    The membership of Lin and Wang (2002): 1 - d / (r + δ), where r is the class's largest
+    distance, and δ is `delta` × r. The other parameters are those of `svm`.
+    """
+
+    delta: float = 0.01
+
+    def fit(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        context: Context = Context(),
+        sample_weight: np.ndarray | None = None,
+    ) -> Self:
+        require(self, positive=("delta",))
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight.astype(float)
+        for label in np.unique(y):
+            members = X[y == label]
+            distances = np.linalg.norm(members - members.mean(axis=0), axis=1)
+            weights[y == label] *= 1 - distances / ((distances.max() or 1.0) * (1 + self.delta))
+        return super().fit(X, y, context, weights)

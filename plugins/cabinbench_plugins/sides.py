@@ -1,0 +1,61 @@
+"""What transfer methods share: the target, and the penalties that tie it to the source.
+
+Rows are stacked with the source first. Both penalties are quadratic forms over those rows.
+"""
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import kneighbors_graph
+
+from cabinbench import Context, InputError, Unlabelled
+
+
+def require(
+    method: object, positive: tuple[str, ...] = (), non_negative: tuple[str, ...] = ()
+) -> None:
+    """Refuse parameters outside the range where the method's problem has a solution."""
+    for name in positive + non_negative:
+        value = getattr(method, name)
+        if value < 0 or (value == 0 and name in positive):
+            bound = "above 0" if name in positive else "0 or more"
+            raise InputError(f"'{name}' must be {bound}, not {value}")
+
+
+def target_of(X: np.ndarray, context: Context) -> Unlabelled:
+    """The unlabelled test side; it has no rows where a model is fitted on all the data."""
+    nobody = np.empty(0, dtype=np.intp)
+    return context.target or Unlabelled(X[:0], nobody, nobody)
+
+
+def mean_gaps(
+    y: np.ndarray,
+    targets: int,
+    guesses: np.ndarray | None,
+    marginal: float = 1.0,
+    conditional: float = 1.0,
+) -> np.ndarray:
+    """The thin factor E of the discrepancy matrix M = EEᵀ, which has a Frobenius norm of 1.
+
+    Each column takes a target mean from a source mean: over all rows, then class by class under
+    the target's pseudo-labels `guesses`. A class that the target lacks has no gap to close.
+    """
+    sides = [(marginal, np.ones(len(y), dtype=bool), np.ones(targets, dtype=bool))]
+    if guesses is not None:
+        sides += [(conditional, y == label, guesses == label) for label in np.unique(y)]
+    columns = [
+        np.sqrt(weight) * np.concatenate([source / source.sum(), target / -target.sum()])
+        for weight, source, target in sides
+        if weight and target.any()
+    ]
+    if not columns:
+        return np.zeros((len(y) + targets, 1))
+    E = np.column_stack(columns)
+    return E / np.sqrt(np.linalg.norm(E.T @ E))
+
+
+def laplacian(X: np.ndarray, neighbors: int) -> sparse.csr_array:
+    """The normalised Laplacian of the graph with a unit edge from each row to its nearest."""
+    edges = sparse.csr_array(kneighbors_graph(X, min(neighbors, len(X) - 1)))
+    edges = edges.maximum(edges.T)
+    shrink = sparse.diags_array(edges.sum(axis=1) ** -0.5)
+    return sparse.csr_array(sparse.eye_array(len(X)) - shrink @ edges @ shrink)
