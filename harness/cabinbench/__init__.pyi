@@ -1,5 +1,6 @@
 # The public API. This file is also read at run time, to import each name on first use.
 
+from .board import leaderboard as leaderboard
 from .data.audio import Clips as Clips, Sound as Sound
 from .data.batch import Batch as Batch
 from .data.dataset import (
@@ -13,8 +14,10 @@ from .data.events import EventLog as EventLog, Events as Events
 from .data.images import Frames as Frames, Images as Images, VideoFrame as VideoFrame
 from .data.signals import Signal as Signal, Signals as Signals
 from .data.table import Table as Table
+from .download import fetch as fetch
 from .errors import InputError as InputError, unknown as unknown
 from .files import data_folder as data_folder
+from .listing import components as components
 from .metrics import confusion as confusion, score as score
 from .parts.blocks import Blocks as Blocks
 from .parts.components import (
@@ -35,3 +38,4 @@ from .parts.subsets import (
 )
 from .plugins.hooks import Register as Register, hookimpl as hookimpl
 from .plugins.steps import make as make
+from .running import demo as demo, dry_run as dry_run, run as run

@@ -12,36 +12,42 @@ from cabinbench.files import atomic, cache_folder
 LARGE_FILE = 2**26
 
 
-def digest(*values: Any) -> str:
+def digest(*values: Any, files: dict[Path, str] | None = None) -> str:
     """Equal content gives an equal digest. A path counts as the file's bytes, not as its name."""
     state = hashlib.sha256()
-    _feed(state.update, values)
+    _feed(state.update, values, {} if files is None else files)
     return state.hexdigest()[:32]
 
 
-def _feed(update: Callable[[Any], None], value: Any) -> None:
+def _feed(update: Callable[[Any], None], value: Any, files: dict[Path, str]) -> None:
     if value is None or isinstance(value, str | int | float):
         update(f"{value!r};".encode())
     elif isinstance(value, tuple | list):
         update(b"[%d" % len(value))
         for item in value:
-            _feed(update, item)
+            _feed(update, item, files)
     elif isinstance(value, Mapping):
         update(b"{")
-        _feed(update, sorted(value.items(), key=lambda item: str(item[0])))
+        _feed(update, sorted(value.items(), key=lambda item: str(item[0])), files)
     elif isinstance(value, Path):
-        update(file_digest(value).encode())
+        if value not in files:
+            files[value] = file_digest(value)
+        update(files[value].encode())
     elif isinstance(value, bytes):
         update(hashlib.sha256(value).hexdigest().encode())
     elif hasattr(value, "dtype"):
         if value.dtype.kind in "OUT" or not value.ndim:
-            _feed(update, value.tolist())
+            _feed(update, value.tolist(), files)
         else:
             update(f"{value.dtype.str}{value.shape}".encode())
             update(value.ravel().data)
     elif dataclasses.is_dataclass(value):
         update(type(value).__name__.encode())
-        _feed(update, [getattr(value, f.name) for f in dataclasses.fields(value) if f.compare])
+        _feed(
+            update, [getattr(value, f.name) for f in dataclasses.fields(value) if f.compare], files
+        )
+    elif hasattr(value, "content"):
+        _feed(update, value.content(), files)
     else:
         raise TypeError(f"a {type(value).__name__} cannot be part of a cache key")
 

@@ -4,7 +4,8 @@
     tables/TABLE.json                               a `TableRecord`
     tables/TABLE.parquet                            sample, subject, recording, fold, true
     rows/ROW/row.json                               a `RowRecord`
-    rows/ROW/KEY/predictions/seed-S-fold-F.parquet  sample, subject, fold, seed, true, predicted, p_*
+    rows/ROW/KEY/predictions/seed-S-fold-F.parquet  sample, subject, fold, seed, true, predicted,
+                                                    and p_CLASS for each class
     rows/ROW/KEY/blanked/seed-S-fold-F.parquet      sample, and the prediction without each modality
     rows/ROW/KEY/folds/seed-S-fold-F.json           a `FoldRecord`, written last: the fold is done
 

@@ -31,6 +31,10 @@ class Report:
         """A value for each name, such as the importance of each column."""
         self._show("ranking", title, names=[str(name) for name in names], values=_numbers(values))
 
+    def columns(self, names: Sequence[str]) -> None:
+        """The columns that were kept. The harness reports every selector's."""
+        self._show("columns", "Chosen columns", names=list(names))
+
     def _show(self, kind: str, title: str, **content: Any) -> None:
         if self.exhibits is not None:
             self.exhibits.append({"kind": kind, "title": title, **content})

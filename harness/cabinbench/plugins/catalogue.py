@@ -79,6 +79,8 @@ class Catalogue:
 
     def _cached(self, entry: Entry) -> Description:
         root = entry.file or code.locate(entry.module.partition(".")[0])
+        if not entry.file and root not in self._stamps and not code.is_library(root):
+            code.forget_if_edited(root, self._stamp(root))
         path = cache_folder() / "descriptions" / digest(repr(entry), str(root), self._surroundings)
         with suppress(Exception):  # absent or damaged
             stamps, description = pickle.loads(path.read_bytes())

@@ -51,6 +51,18 @@ def stamp(root: Path) -> str:
     return digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in statuses])
 
 
+_seen: dict[Path, str] = {}
+
+
+def forget_if_edited(root: Path, current: str) -> None:
+    """Have a package imported anew if it was edited since this process last used it."""
+    if _seen.setdefault(root, current) != current:
+        _seen[root] = current
+        for name in [name for name in sys.modules if name.partition(".")[0] == root.stem]:
+            del sys.modules[name]
+        importlib.invalidate_caches()
+
+
 def is_library(root: Path) -> bool:
     """Whether the package is installed and no plugin, so that its version stands for its code."""
     return root.parent.name == "site-packages" and root.stem not in _plugin_packages()

@@ -40,7 +40,14 @@ class Step:
     @cached_property
     def key(self) -> str:
         entry = self.about.entry
-        return digest(entry.target, self.about.code, keyed(self.params), self.space)
+        return digest(
+            entry.target, self.about.code, keyed(dict(sorted(self.params.items()))), self.space
+        )
+
+    @property
+    def plain(self) -> dict[str, Any]:
+        """The parameters as JSON can hold them."""
+        return dict(_plain(self.params))
 
     def build(self) -> Any:
         return self.about.entry.load()(**_built(self.params))
@@ -53,12 +60,22 @@ def keyed(value: Any) -> Any:
     if isinstance(value, Choose):
         return {"choose": keyed(value.options)}
     if isinstance(value, Mapping):
-        return {name: keyed(item) for name, item in value.items()}
+        return [(name, keyed(item)) for name, item in value.items()]
     if isinstance(value, list | tuple):
-        return [keyed(item) for item in value]
+        return [type(value).__name__, *map(keyed, value)]
     if isinstance(value, str) and 0 < len(value) < 256 and Path(value).is_file():
         return [value, Path(value)]
     return value
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Step):
+        return {"use": value.name, **value.plain}
+    if isinstance(value, Mapping):
+        return {str(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
 
 
 def _built(value: Any) -> Any:
@@ -79,13 +96,19 @@ def walk(value: Any) -> Iterator[Any]:
             yield from walk(item)
 
 
+@dataclass(frozen=True)
 class Resolver:
-    """Turns what users write into steps, or says what is wrong with it. Paths start at `base`."""
+    """Turns what users write into steps, or says what is wrong with it. Paths start at `base`.
 
-    def __init__(self, registry: Registry, base: Path = Path()) -> None:
-        self.registry, self.base, self.catalogue = registry, base, Catalogue()
+    With `spaces`, the user's own by component name, steps are opened for tuning.
+    """
 
-    def step(self, kind: str, spec: Spec) -> Step:
+    registry: Registry
+    catalogue: Catalogue
+    base: Path = Path()
+    spaces: Mapping[str, Mapping[str, Dimension]] | None = None
+
+    def step(self, kind: str, spec: Spec, nested: bool = False) -> Step:
         about = self.catalogue.describe(self.registry.find(kind, spec.name))
         known = about.parameters
         for name in spec.params:
@@ -101,14 +124,20 @@ class Resolver:
                 params[name] = self._nested(about.nested[name], value)
             elif name in spec.params:
                 params[name] = self.value(value, known.get(name, Parameter()), spec.name, name)
-        return Step(about, params)
+        if self.spaces is None:
+            return Step(about, params)
+        # A component inside another is tuned only where the user asks for it.
+        space = {**({} if nested else about.space), **self.spaces.get(spec.name, {})}
+        for name in set(space) - set(known) if not about.open_ended else ():
+            raise InputError(unknown(f"parameter in the space of {spec.name}", name, known))
+        return Step(about, params, {n: d for n, d in space.items() if n not in spec.params})
 
     def value(self, value: Any, parameter: Parameter, owner: str, name: str) -> Any:
         if isinstance(value, Spec) and value.options:
             options = (self.value(parse_value(o), parameter, owner, name) for o in value.options)
             return Choose(tuple(options), value.options)
         if isinstance(value, Spec):
-            return self.step(self._kind_of(value.name), value)
+            return self.step(self._kind_of(value.name), value, nested=True)
         if value in ("none", "None") and value not in parameter.choices:
             typed = parameter.types or parameter.choices
             value = None if not typed or None in parameter.choices else value
@@ -137,7 +166,7 @@ class Resolver:
         if spec.options:
             options = (self._nested(kind, parse_value(option)) for option in spec.options)
             return Choose(tuple(options), spec.options)
-        return self.step(kind, spec)
+        return self.step(kind, spec, nested=True)
 
     def _kind_of(self, name: str) -> str:
         """The kind of a component in a parameter that declares none, as scikit-learn's do."""
@@ -174,4 +203,4 @@ def make(kind: str, component: Any) -> Any:
 
 @cache
 def _step(kind: str, text: str) -> Step:
-    return Resolver(installed()).step(kind, parse(text))
+    return Resolver(installed(), Catalogue()).step(kind, parse(text))

@@ -7,7 +7,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -69,6 +69,19 @@ def parse(text: str) -> Spec:
     return Spec(name, options=tuple(options))
 
 
+def canonical(text: str) -> str:
+    """A value of an axis in one spelling, whatever its spaces and the order of its parameters."""
+    if not isinstance(number := _literal(text.strip()), str):
+        return show(number)
+    for separator in ",=&+":
+        if len(parts := split(text, separator)) > 1:
+            return separator.join(map(canonical, parts))
+    if not parts[0].endswith("]"):
+        return parts[0]
+    spec = parse(parts[0])
+    return str(replace(spec, options=tuple(map(canonical, spec.options))))
+
+
 def parse_value(text: str) -> Any:
     """A TOML literal, a bare word or a component; lists and tables may hold any of these."""
     if text.startswith("[") and text.endswith("]"):
@@ -77,6 +90,10 @@ def parse_value(text: str) -> Any:
         return _pairs(text[1:-1], text)
     if text.endswith("]"):
         return parse(text)
+    return _literal(text)
+
+
+def _literal(text: str) -> Any:
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

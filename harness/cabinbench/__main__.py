@@ -1,0 +1,3 @@
+from cabinbench.cli import main
+
+main()

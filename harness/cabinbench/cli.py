@@ -1,0 +1,154 @@
+"""The command line. It holds no logic, and imports a command's code only to run it."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from cabinbench.errors import InputError
+
+app = typer.Typer(
+    help="Benchmark driver-state recognition on drivers that the model has never seen.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+Texts = list[str] | None
+Numbers = list[int] | None
+Jobs = Annotated[int | None, Option(help="Cores to use; all by default, 0 for no workers.")]
+Plugins = Annotated[list[Path] | None, Option("--plugins", "--plugin", help="A plugin's .py file.")]
+Format = Annotated[str, Option(help="table, md, csv, json, latex or html.")]
+Show = Annotated[Texts, Option(help="More columns, such as macro_recall, log_loss or cost.")]
+
+
+@app.command()
+def demo(out: Path = Path("runs/demo"), jobs: Jobs = None) -> None:
+    """Run a small matrix on simulated drivers: no download, no config."""
+    from cabinbench.running import DEMO
+
+    _run(DEMO, out, "table", None, jobs=jobs)
+
+
+@app.command()
+def run(
+    matrix: Annotated[Path | None, Argument(help="A TOML file; flags replace its values.")] = None,
+    out: Annotated[Path | None, Option(help="The folder of the results.")] = None,
+    dataset: Annotated[Texts, Option(help="Such as sim1, or table[path=a.csv,label=y].")] = None,
+    protocol: Annotated[
+        Texts, Option(help="subject (default), loso, official, domain, recording or random.")
+    ] = None,
+    modalities: Annotated[Texts, Option(help="all (default), or such as vehicle,gaze.")] = None,
+    lookback: Annotated[Texts, Option(help="Seconds read from each window's end.")] = None,
+    train_step: Annotated[Texts, Option(help="Seconds between training windows.")] = None,
+    extractor: Annotated[Texts, Option(help="default, or such as gaze=window_stats+pca.")] = None,
+    scale: Annotated[Texts, Option(help="zscore (default), minmax or none.")] = None,
+    adapter: Annotated[Texts, Option(help="none (default), or such as per_subject.")] = None,
+    selector: Annotated[Texts, Option(help="none (default), or such as mi[k=20].")] = None,
+    fusion: Annotated[Texts, Option(help="concat (default), or such as stacking.")] = None,
+    classifier: Annotated[Texts, Option(help="logistic (default), a name or module:Class.")] = None,
+    seed: Annotated[Numbers, Option(help="Of the models; 0 by default.")] = None,
+    split_seed: Annotated[Numbers, Option(help="Of the folds; 0 by default.")] = None,
+    folds: Annotated[Numbers, Option(help="5 by default.")] = None,
+    inner_folds: Annotated[Numbers, Option(help="For tuning; 3 by default.")] = None,
+    trials: Annotated[Numbers, Option(help="For tuning; 0, the default, is none.")] = None,
+    sampler: Annotated[Texts, Option(help="tpe (default) or grid.")] = None,
+    metric: Annotated[Texts, Option(help="What tuning maximises; macro_f1 by default.")] = None,
+    shuffle_labels: Annotated[
+        bool | None, Option("--shuffle-labels", help="Add a control on shuffled labels.")
+    ] = None,
+    plugins: Plugins = None,
+    jobs: Jobs = None,
+    threads: Annotated[int | None, Option(help="Threads for each fit.")] = None,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    time_limit: Annotated[float | None, Option(help="Seconds for one fit.")] = None,
+    memory_limit: Annotated[float | None, Option(help="Gigabytes for one worker.")] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show rows, fits and what is cached.")
+    ] = False,
+    format: Format = "table",
+    show: Show = None,
+) -> None:
+    """Run a matrix and print its leaderboard. Repeat a flag for several values."""
+    keys = dict(locals())
+    for own in ("matrix", "out", "dry_run", "format", "show"):
+        del keys[own]
+    if dry_run:
+        from cabinbench import running
+
+        print(running.dry_run(matrix, out=out, **keys))
+    elif out is None:
+        raise InputError("name a folder for the results, as in --out runs/first")
+    else:
+        _run(matrix, out, format, show, **keys)
+
+
+@app.command()
+def leaderboard(
+    folders: list[Path],
+    format: Format = "table",
+    output: Annotated[Path | None, Option(help="A file to write instead.")] = None,
+    show: Show = None,
+) -> None:
+    """Rank the stored results of one run or several."""
+    from cabinbench.board import render
+
+    text = render(*folders, format=format, metrics=show or (), width=None if output else _width())
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(text.rstrip("\n") + "\n", encoding="utf-8")
+    else:
+        print(text.rstrip("\n"))
+
+
+@app.command("list")
+def list_components(
+    kind: Annotated[str | None, Argument(help="Such as classifier.")] = None,
+    format: Annotated[str, Option(help="table or json.")] = "table",
+    plugins: Plugins = None,
+) -> None:
+    """Show the installed components, with their parameters and search spaces."""
+    from cabinbench.listing import as_text, components
+
+    if format not in ("table", "json"):
+        raise InputError(f"the format is table or json, not '{format}'")
+    found = components(kind, plugins or ())
+    print(json.dumps(found, indent=1) if format == "json" else as_text(found, _width()))
+
+
+@app.command()
+def fetch(dataset: str) -> None:
+    """Download a public dataset, checked against its checksums."""
+    from cabinbench import download
+
+    print(download.fetch(dataset))
+
+
+def _run(matrix: Any, out: Path, format: str, show: Texts, **keys: Any) -> None:
+    from cabinbench.board import render
+    from cabinbench.running import complete
+
+    try:
+        finished = complete(matrix, out, **keys)
+    except KeyboardInterrupt:
+        print(f"\nStopped. Finished folds are in {out}; the same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    text = render(out, format=format, metrics=show or (), tables=finished.tables, width=_width())
+    print(text.rstrip("\n"))
+    raise typer.Exit(0 if finished.succeeded else 1)
+
+
+def _width() -> int:
+    return shutil.get_terminal_size((100, 24)).columns
+
+
+def main() -> None:
+    try:
+        app(prog_name="cabinbench")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,137 @@
+"""A dataset as the harness holds it: read, filtered, windowed and checked."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cabinbench.data.dataset import Dataset, Samples
+from cabinbench.data.fingerprints import fingerprints
+from cabinbench.data.options import matching, relabel
+from cabinbench.data.outline import Ids, Modality, Outline
+from cabinbench.data.sources import Ready, Recorded
+from cabinbench.errors import InputError, unknown
+from cabinbench.keys import digest
+
+DEFAULT_EXTRACTORS = {
+    "table": "identity",
+    "signal": "window_stats",
+    "events": "eye_events",
+    "audio": "speech864",
+    "image": "face_cnn",
+}
+
+
+class Loaded:
+    """`scored` indexes the samples that folds are made of, and `spare` those without a label."""
+
+    def __init__(self, dataset: Dataset, options: Mapping[str, Any]) -> None:
+        self.source = _read(dataset, options)
+        self.dropped = dict(dataset.dropped)
+        if isinstance(self.source, Recorded):
+            self.dropped["stretches shorter than a window"] = self.source.too_short
+        index = self.source.index
+        labels, classes = relabel(index["label"], dataset.classes, options.get("classes"))
+        kept = matching(index, options.get("where") or {})
+        labelled = labels.notna().to_numpy()
+        self.dropped["samples without a label, or of another class"] = int((~labelled).sum())
+        self.dropped["samples left out by where"] = int((labelled & ~kept).sum())
+        self.scored = index.assign(label=labels)[labelled & kept].reset_index(drop=True)
+        self.spare = index[~labelled].reset_index(drop=True)
+        occurring = set(self.scored["label"].unique())
+        classes = [name for name in classes if name in occurring]
+        if len(classes) < 2:
+            raise InputError(f"a score needs two classes or more, and the samples have {classes}")
+        positive = options.get("positive")
+        if positive is not None and positive not in classes:
+            raise InputError(unknown("positive class", positive, classes))
+        if positive is None and dataset.positive in classes:
+            positive = dataset.positive
+        self.outline = self._outline(dataset, classes, positive)
+
+    def training(self, step: float | None) -> tuple[pd.DataFrame, np.ndarray]:
+        """Windows every `step` seconds, and the scored sample nearest to each.
+
+        A window trains when that sample does, and has its label.
+        """
+        if step is None or isinstance(self.source, Ready):
+            return self.scored, np.arange(len(self.scored))
+        windows = self.source.windows(step).sort_values("end", kind="stable")
+        owners = self.scored[["_segment", "end"]].assign(_owner=self.scored.index)
+        joined = pd.merge_asof(
+            windows, owners.sort_values("end"), on="end", by="_segment", direction="nearest"
+        )
+        joined = joined.dropna(subset="_owner").sort_values(["_segment", "end"], ignore_index=True)
+        return joined, joined["_owner"].to_numpy(dtype=np.intp)
+
+    def spare_ids(self, name: str, ids: Ids | None) -> np.ndarray | None:
+        """The spare rows' subjects or domains, numbered as the scored ones are; else -1."""
+        return ids and pd.Index(ids.names).get_indexer(self.spare[name])
+
+    def _outline(self, dataset: Dataset, classes: list[str], positive: str | None) -> Outline:
+        index = self.scored
+        if (twice := index["sample"][index["sample"].duplicated()]).size:
+            raise InputError(f"two samples are named '{twice.iloc[0]}'")
+        y = pd.Index(classes).get_indexer(index["label"])
+        owned = (index["subject"] + "/").fillna("") + index["recording"]
+        subjects, domains, folds = (_ids(index[n], index) for n in ("subject", "domain", "fold"))
+        recordings, spans = _ids(owned.rename("recording"), index), None
+        if recordings and "start" in index and "end" in index:
+            spans = np.column_stack([recordings.codes, index[["start", "end"]].to_numpy(float)])
+        prints = np.zeros(len(index), dtype=np.uint64)
+        modalities = {}
+        for name, kind in self.source.kinds.items():
+            prints = prints * np.uint64(31) + fingerprints(self.source.batch(name, index))
+            digests = (digest(self.source.content(name, rows)) for rows in (index, self.spare))
+            extractor = dataset.extractors.get(name, DEFAULT_EXTRACTORS[kind])
+            modalities[name] = Modality(kind, extractor, *digests)
+        rows = digest(classes, positive, y, subjects, recordings, domains, spans)
+        spare = digest([self.spare[name].tolist() for name in ("subject", "recording", "domain")])
+        return Outline(
+            classes=tuple(classes),
+            positive=positive,
+            modalities=modalities,
+            samples=index["sample"].to_numpy(dtype=str),
+            y=y,
+            subjects=subjects,
+            recordings=recordings,
+            domains=domains,
+            folds=folds,
+            spans=spans,
+            fingerprints=prints,
+            digest=digest(rows, {name: each.digest for name, each in modalities.items()}),
+            rows_digest=digest(rows, spare),
+            windowed=isinstance(self.source, Recorded) and self.source.window is not None,
+            n_spare=len(self.spare),
+            ordered=dataset.ordered,
+            simulated=dataset.simulated,
+            caveat=dataset.caveat,
+            citation=dataset.citation,
+            licence=dataset.licence,
+        )
+
+
+def _read(dataset: Dataset, options: Mapping[str, Any]) -> Ready | Recorded:
+    read = dataset.load()
+    if isinstance(read, Samples):
+        if options.get("window") or options.get("step"):
+            raise InputError("this dataset gives ready samples, so it takes no window or step")
+        return Ready(read)
+    recordings = list(read)
+    window, step = (options.get(name) or getattr(dataset, name) for name in ("window", "step"))
+    if step and not window:
+        raise InputError("a step needs a window")
+    return Recorded(recordings, window, step)
+
+
+def _ids(names: pd.Series, index: pd.DataFrame) -> Ids | None:
+    if names.isna().all():
+        return None
+    if names.isna().any():
+        first = index["sample"][names.isna()].iloc[0]
+        raise InputError(f"{names.isna().sum()} samples have no {names.name}, such as '{first}'")
+    codes, distinct = pd.factorize(names, sort=True)
+    # Names in order can follow the labels (patients first), so their numbers are shuffled.
+    shuffled = np.random.RandomState(0).permutation(len(distinct))
+    return Ids(shuffled[codes], distinct.to_numpy(dtype=str)[np.argsort(shuffled)])

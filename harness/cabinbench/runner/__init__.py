@@ -1,0 +1,1 @@
+"""Running a plan: worker processes, their schedule, progress, and writing the results."""

@@ -1,0 +1,43 @@
+"""A worker process: jobs come pickled on standard input, and answers leave on standard output."""
+
+import os
+import pickle
+import sys
+import threading
+from queue import SimpleQueue
+from typing import Any
+
+from cabinbench.engine.cache import Cache
+from cabinbench.engine.evaluator import Evaluator
+from cabinbench.runner.execute import Job, execute, limit_threads
+
+FIT, DONE = "fit", "done"
+
+
+def serve() -> None:
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # Whatever a plugin prints or reads must not touch the pipes.
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    jobs: SimpleQueue[Job] = SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                jobs.put(pickle.load(requests))
+        finally:
+            # The run has ended or was killed, and no worker may outlive it.
+            os._exit(0)
+
+    def answer(*message: Any) -> None:
+        sys.stdout.flush()
+        answers.write(pickle.dumps(message))
+        answers.flush()
+
+    threading.Thread(target=listen, daemon=True).start()
+    evaluator, threads = Evaluator(Cache(), on_fit=lambda: answer(FIT, None)), 1
+    while True:
+        job = jobs.get()
+        if job.threads != threads:
+            limit_threads(threads := job.threads)
+        answer(DONE, execute(job, evaluator))
