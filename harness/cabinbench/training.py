@@ -23,7 +23,7 @@ from torch.nn import functional
 from cabinbench.errors import InputError
 from cabinbench.parts.context import Context
 
-__all__ = ["Inputs", "outputs", "probabilities", "train"]
+__all__ = ["Arrays", "Inputs", "outputs", "probabilities", "train"]
 
 Net = TypeVar("Net", bound=nn.Module)
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -38,6 +38,19 @@ class Inputs(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, rows: np.ndarray, /) -> Any: ...
+
+
+class Arrays:
+    """Inputs for a net with several arguments: an array for each, with the same rows."""
+
+    def __init__(self, *arrays: np.ndarray) -> None:
+        self.arrays = arrays
+
+    def __len__(self) -> int:
+        return len(self.arrays[0])
+
+    def __getitem__(self, rows: np.ndarray) -> list[np.ndarray]:
+        return [array[rows] for array in self.arrays]
 
 
 def train(

@@ -1,0 +1,171 @@
+"""An end-to-end model on raw signals. It uses nothing that another package could not."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cabinbench import Batch, Classifier, Context, Events, Float, InputError, Int, Signals, training
+
+
+class Cnn1d(Classifier):
+    """A convolutional net on raw signals and events, with a branch for each modality.
+
+    Each window is averaged onto at most `points` instants. A branch reads every channel's level,
+    its change and where it is missing, and pools over time. A missing modality adds nothing.
+    """
+
+    points: int = 128
+    width: int = 32
+    dropout: float = 0.3
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.05
+    batch_size: int = 128
+    epochs: int = 20
+    patience: int = 4
+    validation: float = 0.2
+
+    takes = "samples"
+    space = {
+        "width": Int(16, 64, log=True),
+        "dropout": Float(0, 0.6),
+        "learning_rate": Float(3e-4, 1e-2, log=True),
+    }
+
+    def fit(self, X: Mapping[str, Batch], y: np.ndarray, context: Context = Context()) -> Self:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.points_, self.channels_ = {}, {}
+        for name, batch in X.items():
+            if isinstance(batch, Signals | Events) and batch.present.any():
+                self.points_[name] = int(min(self.points, _usual_points(batch)))
+                self.channels_[name] = _channels(batch)
+            else:
+                context.report.note(f"cnn1d leaves out {name}: it has no signals or events")
+        if not self.points_:
+            raise InputError(f"cnn1d needs signals or events, and {', '.join(X)} has none")
+        windows = self._windows(X)
+        self.net_ = training.train(
+            lambda: self._net(windows),
+            windows,
+            codes,
+            context,
+            epochs=self.epochs,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            validation=self.validation,
+            patience=self.patience,
+        )
+        return self
+
+    def predict_proba(self, X: Mapping[str, Batch], context: Context = Context()) -> np.ndarray:
+        return training.probabilities(self.net_, self._windows(X), context)
+
+    def _windows(self, X: Mapping[str, Batch]) -> training.Arrays:
+        for name, channels in self.channels_.items():
+            if name not in X or _channels(X[name]) != channels:
+                raise InputError(f"cnn1d needs {name} with {', '.join(channels)}, in this order")
+        return training.Arrays(*(on_grid(X[name], points) for name, points in self.points_.items()))
+
+    def _net(self, windows: training.Arrays) -> "Net":
+        channels = [len(names) for names in self.channels_.values()]
+        net = Net(channels, self.width, self.dropout, len(self.classes_))
+        for branch, array in zip(net.branches, windows.arrays):
+            branch.fit_scales(torch.from_numpy(array))
+        return net
+
+
+class Net(nn.Module):
+    def __init__(self, channels: list[int], width: int, dropout: float, classes: int) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(Branch(count, width) for count in channels)
+        self.head = nn.Sequential(
+            nn.Dropout(dropout), nn.Linear(2 * width * len(channels), classes)
+        )
+
+    def forward(self, *modalities: Tensor) -> Tensor:
+        pooled = [branch(windows) for branch, windows in zip(self.branches, modalities)]
+        return self.head(torch.cat(pooled, dim=1))
+
+
+class Branch(nn.Module):
+    """From windows × channels × points, with NaN where missing, to windows × twice the width."""
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__()
+        self.centre = nn.Buffer(torch.zeros(2 * channels, 1))
+        self.spread = nn.Buffer(torch.ones(2 * channels, 1))
+        self.layers = nn.Sequential()
+        for inputs, stride in (3 * channels, 1), (width, 2), (width, 2):
+            convolution = nn.Conv1d(inputs, width, 5, stride, padding=2, bias=False)
+            self.layers.extend([convolution, nn.BatchNorm1d(width), nn.ReLU()])
+
+    def fit_scales(self, windows: Tensor) -> None:
+        """Each channel's median and mean deviation from it, in a thousand or so windows."""
+        some = _with_changes(windows[:: max(len(windows) // 1000, 1)])
+        values = some.transpose(0, 1).flatten(1)
+        self.centre = values.nanmedian(dim=1, keepdim=True).values.nan_to_num()
+        spread = (values - self.centre).abs().nanmean(dim=1, keepdim=True)
+        self.spread = spread.where(spread > 0, 1)
+
+    def forward(self, windows: Tensor) -> Tensor:
+        seen = ~windows.isnan()
+        scaled = ((_with_changes(windows) - self.centre) / self.spread).nan_to_num()
+        # The logarithm tames the spikes of a failing sensor.
+        tamed = scaled.abs().log1p().copysign(scaled)
+        maps = self.layers(torch.cat([tamed, seen], dim=1))
+        return (
+            torch.cat([maps.mean(dim=2), maps.amax(dim=2)], dim=1) * seen.any(dim=(1, 2))[:, None]
+        )
+
+
+def _with_changes(windows: Tensor) -> Tensor:
+    return torch.cat([windows, windows.diff(prepend=windows[..., :1])], dim=1)
+
+
+def _channels(batch: Batch) -> list[str]:
+    return list(batch.types if isinstance(batch, Events) else getattr(batch, "channels", ()))
+
+
+def _usual_points(batch: Signals | Events) -> float:
+    """How many points a window has as a rule. Events can be read at any resolution."""
+    if isinstance(batch, Events):
+        return np.inf
+    return max(round(np.median((batch.duration * batch.rate)[batch.present])), 1)
+
+
+def on_grid(batch: Batch, points: int) -> np.ndarray:
+    """Windows × channels × `points` equal stretches of each window; NaN where there is no value."""
+    if isinstance(batch, Events):
+        return _shares_of_time(batch, points)
+    assert isinstance(batch, Signals)
+    grid = np.full((len(batch), len(batch.channels), points), np.nan, dtype=np.float32)
+    for row, signal in enumerate(batch):
+        if signal is None:
+            continue
+        # A point stands for the period that follows it, and falls where the middle of that does.
+        share = (signal.time + 0.5 / signal.rate) / batch.duration[row]
+        stretches, first = np.unique((share * points).astype(int).clip(0, points - 1), True)
+        seen = np.isfinite(signal.values)
+        sums = np.add.reduceat(np.where(seen, signal.values, 0), first)
+        counts = np.add.reduceat(seen, first, dtype=float)
+        grid[row, :, stretches] = sums / np.where(counts, counts, np.nan)
+    return grid
+
+
+def _shares_of_time(events: Events, points: int) -> np.ndarray:
+    """A channel for each type of event: how much of each stretch such events fill."""
+    grid = np.zeros((len(events), len(events.types), points), dtype=np.float32)
+    edges, rows = np.arange(points, dtype=np.float32), events.rows
+    start, end = (at / events.duration[rows] * points for at in (events.start, events.end))
+    # An instant has no length, so it fills the stretch in which it falls.
+    instant = start == end
+    start[instant] = np.minimum(start[instant] // 1, points - 1)
+    end[instant] = start[instant] + 1
+    for part in np.array_split(np.arange(len(rows)), len(rows) // 4096 + 1):
+        overlap = np.minimum(end[part, None], edges + 1) - np.maximum(start[part, None], edges)
+        np.add.at(grid, (rows[part], events.codes[part]), overlap.clip(0).astype(np.float32))
+    grid[~events.present] = np.nan
+    return grid

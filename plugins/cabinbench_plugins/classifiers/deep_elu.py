@@ -1,0 +1,71 @@
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import torch
+from scipy.special import log_expit, logit, softmax
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cabinbench import Classifier, Context, Float, Int, training
+
+
+class DeepElu(Classifier):
+    """The anger study's deep, narrow net: 13 layers of 15 ELU units, a sigmoid for each class.
+
+    It trains for 20 epochs with a quarter of the rows held out, and keeps its best epoch on them.
+    The probabilities are the sigmoids, scaled to sum to 1.
+    """
+
+    layers: int = 13
+    units: int = 15
+    learning_rate: float = 3e-3
+    batch_size: int = 64
+    epochs: int = 20
+    validation: float = 0.25
+
+    space = {
+        "layers": Int(2, 16),
+        "units": Int(8, 64, log=True),
+        "learning_rate": Float(3e-4, 1e-2, log=True),
+    }
+
+    def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.net_ = training.train(
+            lambda: self._net(X.shape[1], np.bincount(codes) / len(codes)),
+            X,
+            codes,
+            context,
+            epochs=self.epochs,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            validation=self.validation,
+            patience=None,
+            loss=sigmoid_cross_entropy,
+        )
+        return self
+
+    def predict_proba(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
+        return softmax(log_expit(training.outputs(self.net_, X, context)), axis=1)
+
+    def _net(self, columns: int, shares: np.ndarray) -> nn.Sequential:
+        """Under torch's own initialisation the input fades by the last layer, and the net answers
+        one class. Orthogonal weights carry it through, and the outputs start at the class shares.
+        """
+        sizes = [columns, *[self.units] * self.layers]
+        net = nn.Sequential()
+        for inputs, units in pairwise(sizes):
+            layer = nn.Linear(inputs, units)
+            # The gain makes up for what an ELU takes from its negative inputs.
+            nn.init.orthogonal_(layer.weight, gain=1.1)
+            nn.init.zeros_(layer.bias)
+            net.extend([layer, nn.ELU()])
+        head = nn.Linear(sizes[-1], len(shares))
+        head.bias.data = torch.tensor(logit(shares.clip(1e-6, 1 - 1e-6))).float()
+        return net.append(head)
+
+
+def sigmoid_cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
+    targets = functional.one_hot(y, logits.shape[1]).float()
+    return functional.binary_cross_entropy_with_logits(logits, targets)

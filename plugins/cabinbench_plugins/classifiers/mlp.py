@@ -1,0 +1,58 @@
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from torch import nn
+
+from cabinbench import Classifier, Context, Float, Int, training
+
+
+class Mlp(Classifier):
+    """A multilayer perceptron of ReLU units.
+
+    The defaults are the distraction study's: 3 hidden layers of 60, Adam at 0.01, batches of 256.
+    Training stops early, on subjects held out from the training fold.
+    """
+
+    layers: int = 3
+    units: int = 60
+    dropout: float = 0.0
+    learning_rate: float = 0.01
+    weight_decay: float = 0.0
+    batch_size: int = 256
+    epochs: int = 200
+    patience: int = 10
+    validation: float = 0.2
+
+    space = {
+        "layers": Int(1, 4),
+        "units": Int(16, 256, log=True),
+        "dropout": Float(0, 0.5),
+        "learning_rate": Float(3e-4, 3e-2, log=True),
+    }
+
+    def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.net_ = training.train(
+            lambda: self._net(X.shape[1]),
+            X,
+            codes,
+            context,
+            epochs=self.epochs,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            validation=self.validation,
+            patience=self.patience,
+        )
+        return self
+
+    def predict_proba(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
+        return training.probabilities(self.net_, X, context)
+
+    def _net(self, columns: int) -> nn.Sequential:
+        sizes = [columns, *[self.units] * self.layers]
+        net = nn.Sequential()
+        for inputs, units in pairwise(sizes):
+            net.extend([nn.Linear(inputs, units), nn.ReLU(), nn.Dropout(self.dropout)])
+        return net.append(nn.Linear(sizes[-1], len(self.classes_)))
