@@ -1,0 +1,76 @@
+"""Intervals and simultaneous tests, by drawing whole units (subjects) with replacement.
+
+The plain bootstrap takes the spread of a few units for the truth, and so is too sure of itself.
+Both its uses here are widened to Student's t, on the effective number of units.
+"""
+
+from math import expm1, sqrt
+from statistics import NormalDist
+
+import numpy as np
+
+DRAWS = 2000
+LEVEL = 0.95
+FEWEST = 5  # with fewer units there are no intervals
+ENOUGH = 30  # with fewer, the table warns
+
+
+class Bootstrap:
+    """One set of draws for all rows of a table, so that their differences are paired."""
+
+    def __init__(self, sizes: np.ndarray, seed: int = 0) -> None:
+        """`sizes` is each unit's number of samples."""
+        n = len(sizes)
+        self.effective = float(sizes.sum() ** 2 / (sizes**2).sum())  # Kish's
+        self.usable = n >= FEWEST and self.effective >= 3
+        drawn = np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), DRAWS)
+        self._weights = np.ascontiguousarray(drawn.T, dtype=np.float32)
+
+    def resample(self, counts: np.ndarray) -> np.ndarray:
+        """From counts by seed, unit and two classes to counts by seed, draw and two classes."""
+        seeds, units, k, _ = counts.shape
+        by_cell = counts.reshape(seeds, units, k * k).transpose(0, 2, 1).astype(np.float32)
+        # Draws lie next to each other in memory, which makes sums over classes fast.
+        return np.moveaxis((by_cell @ self._weights).reshape(seeds, k, k, DRAWS), -1, 1)
+
+    def interval(self, draws: np.ndarray) -> tuple[float, float]:
+        """The expanded percentile interval."""
+        normal = NormalDist()
+        tail = normal.cdf(-self._widened(normal.inv_cdf((1 + LEVEL) / 2)))
+        cut = max(round(tail * (DRAWS + 1)), 1)
+        ordered = np.sort(draws)
+        return round(float(ordered[cut - 1]), 6), round(float(ordered[-cut]), 6)
+
+    def tied(self, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        """Which rows cannot be told from the best, by max-T. `draws` is rows by draws.
+
+        The leader was picked on these same data, so the threshold is that of the largest
+        standardised difference among all pairs, not just among the leader's.
+        """
+        centred = draws - draws.mean(1, keepdims=True, dtype=np.float64)
+        covariance = centred @ centred.T / DRAWS
+        variance = covariance.diagonal()
+        error = np.sqrt(np.maximum(variance[:, None] + variance - 2 * covariance, 1e-12))
+        largest = _largest_t(centred.astype(np.float32), error.astype(np.float32))
+        threshold = self._widened(float(np.quantile(largest, LEVEL)))
+        leader = scores.argmax()
+        return scores[leader] - scores <= threshold * error[leader]
+
+    def _widened(self, z: float) -> float:
+        """Student's quantile at the level of the normal quantile z, in bootstrap standard errors.
+
+        The closed form is within 1% from 4 degrees of freedom on, and saves importing SciPy.
+        """
+        df = self.effective - 1
+        return sqrt((df + 1) * expm1(z**2 * (df - 1.5) / (df - 1) ** 2))
+
+
+def _largest_t(centred: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """Each draw's largest |row i - row j| / error[i, j]."""
+    largest = np.zeros(DRAWS, dtype=np.float32)
+    for i in range(1, len(centred)):
+        t = centred[:i] - centred[i]
+        np.abs(t, out=t)
+        t /= error[i, :i, None]
+        np.maximum(largest, t.max(0), out=largest)
+    return largest

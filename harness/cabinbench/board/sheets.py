@@ -1,0 +1,256 @@
+"""The leaderboard for people: what each table says, whatever its format."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from cabinbench.board.bootstrap import ENOUGH
+from cabinbench.board.comparisons import NEUTRAL, Gap, MeanRanks, effects, gaps, mean_ranks
+from cabinbench.board.ranking import Board
+from cabinbench.board.results import PIPELINE_AXES, Row, Table, grouped
+
+HEADINGS = {
+    "macro_f1": "macro-F1",
+    "f1": "F1",
+    "fit_s": "fit s",
+    "predict_ms": "predict ms",
+    "peak_mb": "peak MB",
+}
+TIED = "*"
+
+
+@dataclass
+class Sheet:
+    """Columns of text between a title and notes. The first `keys` columns name the row."""
+
+    title: str
+    flags: list[str]
+    lead: str
+    names: dict[str, list[str]]  # columns of words, which may wrap
+    numbers: dict[str, list[str]]
+    ranks: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} ({', '.join(self.flags)})" if self.flags else self.title
+
+
+def sheets(board: Board) -> list[Sheet]:
+    found = []
+    for table in board.tables:
+        found += [ranking_sheet(table, rows) for rows in table.by_access().values()]
+        # With one axis, the effects would only repeat the table.
+        if (
+            len((sheet := effect_sheet(table)).names["axis"]) > 1
+            and len(_varying(table.ranked)) > 1
+        ):
+            found.append(sheet)
+    found += map(mean_rank_sheet, mean_ranks(board.tables))
+    found += map(gap_sheet, gaps(board.tables))
+    return found + unloaded_sheets(board.unloaded)
+
+
+def ranking_sheet(table: Table, rows: list[Row]) -> Sheet:
+    record = table.record
+    ranked = [row for row in rows if row.status == "ok"]
+    numbers = {}
+    for name in dict.fromkeys(["macro_f1", *(name for row in ranked for name in row.scores)]):
+        numbers[heading(name)] = [number(name, row.scores.get(name)) for row in rows]
+        if name == "macro_f1" and any(row.intervals for row in rows):
+            numbers["95% interval"] = [_interval(row.intervals.get(name)) for row in rows]
+    marks = len(ranked) > 1
+    ranks = [f"{r.rank}{TIED * bool(marks and r.tied)}" if r.rank else r.status for r in rows]
+    size = f"{record['samples']:,} samples"
+    if record["subjects"]:
+        size += f" of {_count(record['subjects'], 'subject')}"
+    lead = f"{size}, {_count(len(record['folds']), 'fold')}. {_shared(rows)}".strip()
+    warnings, notes = _warnings(table, rows), _notes(table, rows)
+    return Sheet(
+        table.name, _flags([table], rows), lead, _names(rows), numbers, ranks, warnings, notes
+    )
+
+
+def _warnings(table: Table, rows: list[Row]) -> list[str]:
+    record, n = table.record, len(table.units)
+    said = []
+    if record["leaky"]:
+        said.append("Leaky: these scores do not hold for unseen drivers.")
+    elif record["leaky"] is None:
+        said.append("Unverified: without subject ids, a driver may be on both sides of a split.")
+    if record["shuffled"]:
+        said.append("Control: the labels were shuffled, so a score above chance means a leak.")
+    said += [f"Audit: {finding['message']}" for finding in record["audit"]]
+    said += _by_row("Audit", rows, [[finding["message"] for finding in r.audit] for r in rows])
+    effective = round(table.bootstrap.effective)
+    uneven = f", so uneven in size that they count as {effective}" if effective < n / 2 else ""
+    few = f"Too few {table.unit}s ({n}{uneven})"
+    if not table.bootstrap.usable:
+        said.append(f"{few} for intervals or tests.")
+    elif n < ENOUGH or (uneven and effective < ENOUGH):
+        said.append(f"{few} to trust the intervals and tests; they need {ENOUGH}.")
+    for status in "failed", "partial":
+        errors = [[row.error or ""] if row.status == status else [] for row in rows]
+        said += _by_row(status.capitalize(), rows, errors)
+    return said
+
+
+def _notes(table: Table, rows: list[Row]) -> list[str]:
+    record = table.record
+    scores = {name for row in rows for name in row.scores}
+    key = []
+    if scores:
+        f1 = "weighted by support" if table.positive is None else f"that of '{record['positive']}'"
+        key.append(f"F1 is {f1}.")
+    if any(row.intervals for row in rows):
+        key.append(f"Intervals resample {len(table.units):,} {table.unit}s.")
+    if sum(row.tied is not None for row in rows) > 1:
+        key.append(f"{TIED} cannot be told from the leader.")
+    if any(name.startswith("without_") for name in scores):
+        key.append("'without' is macro-F1 with that modality blanked at test time.")
+    if "fit_s" in scores:
+        key.append("Fit time is per fold, prediction time per sample.")
+    if rows[0].record["access"] == "transductive":
+        key.append("Transductive rows saw unlabelled test data, and are ranked apart.")
+    notes = [" ".join(key), record["caveat"], *_by_row("Note", rows, [row.notes for row in rows])]
+    return [note for note in notes if note]
+
+
+def _by_row(kind: str, rows: list[Row], messages: list[list[str]]) -> list[str]:
+    """Say each message once, with the rows that it is about."""
+    axes = _varying(rows)
+    said = []
+    for message, about in grouped((m, r) for r, own in zip(rows, messages) for m in own).items():
+        common = [axis for axis in axes if axis not in _varying(about)]
+        alike = [r for r in rows if all(r.axes.get(a) == about[0].axes.get(a) for a in common)]
+        if len(about) == len(rows):
+            said.append(f"{kind}: {message}")
+        elif len(alike) == len(about):
+            said.append(f"{kind} ({label(about[0], common)}): {message}")
+        else:
+            more = f"; {len(about) - 3} more" if len(about) > 3 else ""
+            said.append(f"{kind} ({'; '.join(label(r, axes) for r in about[:3])}{more}): {message}")
+    return said
+
+
+def effect_sheet(table: Table) -> Sheet:
+    found = effects(table)
+    names = {
+        "axis": [effect.axis for effect in found],
+        "component": [effect.value + " (transductive)" * effect.transductive for effect in found],
+        "instead of": [effect.baseline for effect in found],
+    }
+    numbers = {
+        "change": [f"{effect.change:+.3f}" for effect in found],
+        "95% interval": [_interval(effect.interval, "+") for effect in found],
+        "pairs": [str(effect.pairs) for effect in found],
+    }
+    lead = "Mean change in macro-F1 with the other axes held equal. Each interval stands alone."
+    return Sheet(f"Effects on {table.name}", table.flags, lead, names, numbers)
+
+
+def gap_sheet(gap: Gap) -> Sheet:
+    honest, leaky = gap.honest.record, gap.leaky.record
+    rows = [row for row, _ in gap.pairs]
+    numbers = {
+        "honest": [f"{row.macro_f1:.3f}" for row in rows],
+        "leaky": [f"{row.macro_f1:.3f}" for _, row in gap.pairs],
+        "gap": [f"{b.macro_f1 - a.macro_f1:+.3f}" for a, b in gap.pairs],
+    }
+    splits = [t.name.removeprefix(f"{t.record['dataset']}, ") for t in (gap.honest, gap.leaky)]
+    lead = f"Macro-F1 under {splits[0]} (honest) and {splits[1]} (leaky). {_shared(rows)}".strip()
+    flags = ["simulated"] * leaky["simulated"]
+    return Sheet(f"Leak gap on {honest['dataset']}", flags, lead, _names(rows), numbers)
+
+
+def mean_rank_sheet(contest: MeanRanks) -> Sheet:
+    rows = [row for _, row in contest.rows]
+    datasets = ", ".join(dict.fromkeys(table.record["dataset"] for table in contest.tables))
+    return Sheet(
+        f"Mean ranks, protocol {contest.tables[0].record['protocol']}",
+        _flags(contest.tables, rows),
+        f"By macro-F1, among the pipelines that finished on each of {datasets}.",
+        _names(rows),
+        {"mean rank": [f"{mean:.2f}" for mean, _ in contest.rows]},
+    )
+
+
+def unloaded_sheets(rows: list[Row]) -> list[Sheet]:
+    causes = grouped(((row.axes["dataset"], row.error), row) for row in rows)
+    return [
+        Sheet(dataset, ["failed"], f"{_count(len(lost), 'row')} did not run: {error}", {}, {})
+        for (dataset, error), lost in causes.items()
+    ]
+
+
+def label(row: Row, axes: Sequence[str]) -> str:
+    """A short name: the row's values on these axes."""
+    values = {axis: str(row.axes.get(axis)) for axis in axes or ["classifier"]}
+    return ", ".join(v if a == "classifier" else f"{a} {v}" for a, v in values.items())
+
+
+def labels(rows: list[Row]) -> list[str]:
+    """A name for each row that tells it from the others."""
+    return [" · ".join(cells) for cells in zip(*_names(rows).values())]
+
+
+def heading(name: str) -> str:
+    kind, _, rest = name.partition("_")
+    return HEADINGS.get(name, f"{kind} {rest}".strip())
+
+
+def number(name: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    if name in ("fit_s", "predict_ms", "peak_mb"):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 0.001 else "<0.001"
+    return f"{value:.3f}"
+
+
+def _interval(interval: tuple[float, float] | None, sign: str = "") -> str:
+    return f"[{interval[0]:{sign}.3f}, {interval[1]:{sign}.3f}]" if interval else "-"
+
+
+def _count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def _flags(tables: list[Table], rows: list[Row]) -> list[str]:
+    flags = list(dict.fromkeys(flag for table in tables for flag in table.flags))
+    return flags + ["transductive"] * (rows[0].record["access"] == "transductive")
+
+
+def _varying(rows: list[Row]) -> list[str]:
+    return [axis for axis in PIPELINE_AXES if len({str(row.axes.get(axis)) for row in rows}) > 1]
+
+
+def _names(rows: list[Row]) -> dict[str, list[str]]:
+    """The columns that tell these rows apart, and always the classifier."""
+    varying = _varying(rows)
+    axes = [axis for axis in PIPELINE_AXES if axis in varying or axis == "classifier"]
+    names = {
+        axis: ["-" if (v := r.axes.get(axis)) is None else str(v) for r in rows] for axis in axes
+    }
+    seeds = [",".join(map(str, row.record["seeds"])) for row in rows]
+    if len(set(seeds)) > 1:
+        names["seeds"] = seeds
+    if len(accesses := [row.record["access"] for row in rows]) > accesses.count(accesses[0]):
+        names["access"] = accesses
+    if max(Counter(zip(*names.values())).values()) > 1:
+        names["store"] = [str(row.store.folder) for row in rows]
+    return names
+
+
+def _shared(rows: list[Row]) -> str:
+    """What all rows have in common, defaults aside."""
+    first = rows[0]
+    hidden = {"classifier", *_varying(rows)}
+    if not first.axes.get("trials"):
+        hidden |= {"inner_folds", "sampler", "metric"}
+    axes = [a for a in PIPELINE_AXES if a not in hidden and str(first.axes.get(a)) not in NEUTRAL]
+    said = [f"All rows: {label(first, axes)}."] if axes else []
+    seeds = first.record["seeds"]
+    if len(seeds) > 1 and all(row.record["seeds"] == seeds for row in rows):
+        said.append(f"Means of {len(seeds)} seeds.")
+    return " ".join(said)

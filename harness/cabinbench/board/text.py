@@ -1,0 +1,153 @@
+"""Sheets as terminal text, Markdown and LaTeX. Each format keeps every name plain text."""
+
+import re
+import shutil
+import textwrap
+from collections.abc import Callable
+from dataclasses import replace
+
+from tabulate import tabulate
+
+from cabinbench.board.sheets import Sheet
+
+EMPTY = "No results yet.\n"
+NARROWEST = 14  # a column of names is not wrapped below this
+LATEX_WIDTH, LATEX_ROWS = 76, 36  # what fits on a page at \footnotesize, in characters and rows
+LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {char: f"{{{char}}}" for char in "[]*`"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''"}
+)
+
+
+def terminal(sheets: list[Sheet], width: int | None) -> str:
+    width = width or shutil.get_terminal_size((120, 24)).columns
+    blocks = []
+    for sheet in sheets:
+        above = [textwrap.fill(_line(text), width) for text in (sheet.heading, sheet.lead)]
+        below = [_paragraph("! ", text, width) for text in sheet.warnings]
+        below += [_paragraph("", text, width) for text in sheet.notes]
+        grids = [_grid(part, _line, "simple") for part in _fitted(sheet, width)]
+        underline = "=" * max(map(len, above[0].splitlines()))
+        blocks += ["\n".join([above[0], underline, above[1]]), *grids, "\n".join(below)]
+    return "\n\n".join(filter(None, blocks)) + "\n" if blocks else EMPTY
+
+
+def markdown(sheets: list[Sheet]) -> str:
+    blocks = []
+    for sheet in sheets:
+        blocks += [f"### {_markdown(sheet.heading)}", _markdown(sheet.lead)]
+        blocks += [_grid(sheet, _markdown, "pipe")] if sheet.names else []
+        blocks += ["\n".join(f"- {_markdown(text)}" for text in sheet.warnings + sheet.notes)]
+    return "\n\n".join(filter(None, blocks)) + "\n" if blocks else EMPTY
+
+
+def latex(sheets: list[Sheet]) -> str:
+    """A `table` for each sheet, or several where one would run off the page."""
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for sheet in sheets:
+        grids = []
+        for part in _fitted(sheet, LATEX_WIDTH):
+            head, *rows = _grid(part, _latex_cell, "latex_raw").split("\\hline\n")[:-1]
+            body = rows[1].splitlines()
+            for start in range(0, len(body), LATEX_ROWS):
+                page = [
+                    head + r"\toprule",
+                    rows[0] + r"\midrule",
+                    *body[start : start + LATEX_ROWS],
+                ]
+                grids.append("\n".join([*page, r"\bottomrule", r"\end{tabular}"]))
+        for number, grid in enumerate(grids or [""]):
+            caption = f"{sheet.heading}. {'Continued.' if number else sheet.lead}"
+            lines += [r"\clearpage"] * (number % 8 == 7)  # LaTeX holds only so many floats
+            lines += [r"\begin{table}[htbp]", rf"\caption{{{_latex(caption)}}}", r"\footnotesize"]
+            lines += [rf"{{\centering{chr(10)}{grid}\par}}", r"\smallskip"]
+            lines += [rf"{_latex(text)}\par" for text in sheet.warnings + sheet.notes if not number]
+            lines += [r"\end{table}", ""]
+    return "\n".join(lines) + "\n"
+
+
+def _grid(sheet: Sheet, escape: Callable[[str], str], style: str) -> str:
+    columns = ({"#": sheet.ranks} if sheet.ranks else {}) | sheet.names | sheet.numbers
+    cell = (lambda text: "\n".join(map(escape, text.split("\n")))) if style == "simple" else escape
+    return tabulate(
+        [[cell(text) for text in row] for row in zip(*columns.values())],
+        headers=[escape(name) for name in columns],
+        tablefmt=style,
+        colalign=["left"] * (len(columns) - len(sheet.numbers)) + ["right"] * len(sheet.numbers),
+        disable_numparse=True,
+    )
+
+
+def _fitted(sheet: Sheet, width: int) -> list[Sheet]:
+    """Wrap the names to fit the width; numbers that still do not fit go in a further grid."""
+    if not sheet.names:
+        return []
+    names = {name: [_line(cell) for cell in cells] for name, cells in sheet.names.items()}
+    width -= _width({"#": sheet.ranks}) if sheet.ranks else 0
+    reserved = min(_width(names), max(2 * NARROWEST, width // 3))
+    groups: list[dict[str, list[str]]] = [{}]
+    for name, cells in sheet.numbers.items():
+        if groups[-1] and reserved + _width(groups[-1] | {name: cells}) - 2 > width:
+            groups.append({})
+        groups[-1][name] = cells
+    return [
+        replace(sheet, names=_wrapped(names, width - _width(numbers) + 2), numbers=numbers)
+        for numbers in groups
+    ]
+
+
+def _wrapped(names: dict[str, list[str]], room: int) -> dict[str, list[str]]:
+    """Narrow the widest columns; where that is not enough, run them together as one."""
+    if _width(names) <= room:
+        return names
+    for limit in range(room, NARROWEST - 1, -1):
+        if _width({name: [c[:limit] for c in cells] for name, cells in names.items()}) <= room:
+            return {name: [_wrap(c, limit) for c in cells] for name, cells in names.items()}
+    limit = max(room - 2, NARROWEST)
+    joined = [_wrap(" / ".join(cells), limit) for cells in zip(*names.values())]
+    title = " / ".join(names)
+    return {title if len(title) + 2 <= limit else "pipeline": joined}
+
+
+def _wrap(name: str, limit: int) -> str:
+    """Break a component's name after its separators, where possible."""
+    lines = [""]
+    for piece in re.findall(r"[^ ,+&\[]*[ ,+&\[]?", name):
+        if lines[-1] and len((lines[-1] + piece).rstrip()) > limit:
+            lines.append("")
+        lines[-1] += piece
+    return "\n".join(part for line in lines for part in textwrap.wrap(line, limit))
+
+
+def _width(columns: dict[str, list[str]]) -> int:
+    """As tabulate lays them out: a heading is padded by two, and so is the gap to the next."""
+    return sum(max(len(name) + 2, *map(len, cells)) + 2 for name, cells in columns.items())
+
+
+def _paragraph(mark: str, text: str, width: int) -> str:
+    return textwrap.fill(_line(text), width, initial_indent=mark, subsequent_indent=" " * len(mark))
+
+
+def _line(text: str) -> str:
+    """One line, without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def _markdown(text: str) -> str:
+    text = _line(text).replace("&", "&amp;").replace("<", "&lt;")
+    # An underscore inside a word, and brackets with no target, are already plain.
+    return re.sub(r"[\\|*`~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])\(", r"\\\g<0>", text)
+
+
+def _latex(text: str) -> str:
+    """Letters that pdflatex has no glyph for are written as their code points."""
+    text = _line(text).translate(LATEX).replace("--", "-{}-")
+    return re.sub(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿ°µ·]", lambda char: f"(U+{ord(char[0]):04X})", text)
+
+
+def _latex_cell(text: str) -> str:
+    lines = [_latex(line) for line in text.split("\n")]
+    stacked = r"\\".join(lines)
+    return rf"\begin{{tabular}}[t]{{@{{}}l@{{}}}}{stacked}\end{{tabular}}" if lines[1:] else stacked
