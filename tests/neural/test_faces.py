@@ -1,4 +1,5 @@
 from collections import Counter
+from copy import copy
 
 import cv2
 import numpy as np
@@ -29,7 +30,7 @@ def stripes(rows, seed):
 @pytest.fixture(scope="module")
 def fitted():
     cnn, (images, y) = make("extractor", SMALL.format("epochs=8")), stripes(200, 0)
-    return cnn, images, cnn.fit_transform(images, y), y
+    return cnn, images, cnn.fit(images, y).transform(images), y
 
 
 def test_the_net_is_the_studys(fitted):
@@ -48,20 +49,19 @@ def test_its_features_tell_new_pictures_apart_each_on_its_own(fitted):
     np.testing.assert_allclose(alone[0], features[9], atol=1e-4)
 
 
-def test_only_training_rows_are_distorted(fitted):
-    cnn, images, table, _ = fitted
-    plain = cnn.transform(images).values
-    assert np.array_equal(plain, cnn.transform(images).values)
-    assert not np.allclose(plain, table.values, atol=0.01)
+def test_a_face_and_its_mirror_image_have_the_same_features(fitted):
+    cnn, *_ = fitted
+    face = np.random.default_rng(0).integers(256, size=(16, 16), dtype=np.uint8)
+    pair = Images([face, face[:, ::-1].copy()])
+    plain, mirrored = copy(cnn).set_params(equalise="none").transform(pair).values
+    np.testing.assert_allclose(plain, mirrored, atol=1e-5)
 
 
 def test_streaming_changes_nothing_but_what_is_kept():
     images, y = stripes(40, 0)
     assert len(Faces(images, 16, "clahe", memory_mb=0.001).kept) == 4
-    kept, streamed = (
-        make("extractor", SMALL.format(f"epochs=2,memory_mb={mb}")).fit_transform(images, y).values
-        for mb in (10, 0.001)
-    )
+    cnns = (make("extractor", SMALL.format(f"epochs=2,memory_mb={mb}")) for mb in (10, 0.001))
+    kept, streamed = (cnn.fit(images, y).transform(images).values for cnn in cnns)
     assert np.array_equal(kept, streamed)
 
 

@@ -18,8 +18,8 @@ class FaceCnn(Extractor):
     As in the anger study: grey, equalised faces pass through 8 convolutions, 4 poolings and 3
     dense layers, and the third's outputs are the features. The study's faces have `size` 112.
 
-    A net fits its training faces better than it will new ones, and a later stage would learn to
-    trust it too much. So training rows get the features of distorted copies of their faces.
+    A net fits its training faces better than it will new ones, which misleads later stages.
+    `augment` narrows that gap: the net learns from distorted copies and never sees a face as it is.
     """
 
     size: int = 48
@@ -41,29 +41,10 @@ class FaceCnn(Extractor):
     }
 
     def fit(self, batch: Images, y: np.ndarray, context: Context = Context()) -> Self:
-        self._train(self._faces(batch), y, context)
-        return self
-
-    def fit_transform(self, batch: Images, y: np.ndarray, context: Context = Context()) -> Table:
-        faces = self._faces(batch)
-        self._train(faces, y, context)
-        return self._features(faces, context, distorted=self.augment)
-
-    def transform(self, batch: Images, context: Context = Context()) -> Table:
-        return self._features(self._faces(batch), context, distorted=False)
-
-    def _faces(self, batch: Images) -> Faces:
-        if self.size < SMALLEST:
-            raise InputError(
-                f"face_cnn halves a face four times, so size must be {SMALLEST} or more"
-            )
-        return Faces(batch, self.size, self.equalise, self.memory_mb)
-
-    def _train(self, faces: Faces, y: np.ndarray, context: Context) -> None:
         classes, codes = np.unique(y, return_inverse=True)
         self.net_ = training.train(
             partial(face_net, self.size, self.width, self.features, len(classes), self.augment),
-            faces,
+            self._faces(batch),
             codes,
             context,
             epochs=self.epochs,
@@ -75,7 +56,13 @@ class FaceCnn(Extractor):
             anneal=True,
             loss=partial(functional.cross_entropy, label_smoothing=0.1),
         )
+        return self
 
-    def _features(self, faces: Faces, context: Context, distorted: bool) -> Table:
-        values = training.outputs(Features(self.net_, distorted), faces, context)
+    def transform(self, batch: Images, context: Context = Context()) -> Table:
+        values = training.outputs(Features(self.net_), self._faces(batch), context)
         return Table(values, [f"cnn{i}" for i in range(self.features)])
+
+    def _faces(self, batch: Images) -> Faces:
+        if self.size < SMALLEST:
+            raise InputError(f"face_cnn's size must be {SMALLEST} or more: it is halved four times")
+        return Faces(batch, self.size, self.equalise, self.memory_mb)

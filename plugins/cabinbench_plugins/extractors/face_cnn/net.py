@@ -50,9 +50,9 @@ class Pixels(nn.Module):
 class Features(nn.Module):
     """The last dense layer's outputs, averaged over a face and its mirror image."""
 
-    def __init__(self, net: nn.Sequential, distorted: bool) -> None:
+    def __init__(self, net: nn.Sequential) -> None:
         super().__init__()
-        self.pixels, self.body = Pixels(augment=distorted).train(), net.body
+        self.pixels, self.body = net.pixels, net.body
 
     def forward(self, faces: Tensor) -> Tensor:
         faces = self.pixels(faces)
