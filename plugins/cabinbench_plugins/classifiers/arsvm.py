@@ -18,7 +18,7 @@ class Arsvm(SemiSupervised):
     """
 
     lam: float = 10.0
-    mu: float = 1.0
+    mu: float = 0.1
     neighbors: int = 10
     iterations: int = 5
 
@@ -33,7 +33,7 @@ class Arsvm(SemiSupervised):
     ) -> tuple[np.ndarray, np.ndarray]:
         require(self, positive=("neighbors", "iterations"), non_negative=("lam", "mu"))
         source, target = features[: len(y)], features[len(y) :]
-        # The intercept goes unpenalised, as in the paper, so L acts on centred outputs.
+        # The features are centred, so L does not pull the intercept towards 0.
         roughness = features.T @ (laplacian(rows, self.neighbors) @ features)
         fixed = np.eye(len(roughness)) + 2 * self.C * self.mu * roughness
 

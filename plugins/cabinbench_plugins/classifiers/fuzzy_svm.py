@@ -16,7 +16,7 @@ class FuzzySvm(Svm):
     distance, and δ is `delta` × r. The other parameters are those of `svm`.
     """
 
-    delta: float = 0.01
+    delta: float = 0.1
 
     def fit(
         self,
