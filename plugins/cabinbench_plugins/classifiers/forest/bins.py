@@ -17,7 +17,8 @@ def find_edges(X: np.ndarray, y: np.ndarray) -> np.ndarray:
     for padded, column in zip(edges, np.ascontiguousarray(X.T)):
         present = np.isfinite(column)
         values, which = np.unique(column[present], return_inverse=True)
-        cuts = _cuts(np.bincount(which, weights[present]), N_BINS - 1)
+        classes = np.bincount(which, y[present]) / np.bincount(which)
+        cuts = _snap(_cuts(np.bincount(which, weights[present]), N_BINS - 1), classes)
         padded[: len(cuts)] = values[cuts] / 2 + values[cuts + 1] / 2
     return edges
 
@@ -32,6 +33,18 @@ def _cuts(mass: np.ndarray, bins: int) -> np.ndarray:
     mass = np.minimum(mass, full_bin)
     middles = mass.cumsum() - mass / 2
     return np.flatnonzero(np.diff(middles // full_bin))[: bins - 1]
+
+
+def _snap(cuts: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Where the class changes just once within a bin, move the bin's nearer cut there."""
+    changes = np.flatnonzero(np.diff(classes))
+    bounds = np.r_[-1, cuts, len(classes) - 1]
+    first, last = changes.searchsorted(bounds[:-1], "right"), changes.searchsorted(bounds[1:])
+    snapped = bounds.copy()
+    for lone in np.flatnonzero(last - first == 1):
+        change = changes[first[lone]]
+        snapped[lone + (change > (bounds[lone] + bounds[lone + 1]) / 2)] = change
+    return snapped[1:-1]
 
 
 def encode(X: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -14,11 +14,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cabinbench import Classifier, Context, Float, InputError, Splits, Subset
 
+from . import iterative
 from .systems import Exact, Nystrom, rbf
 
 # Rows × C bounds the system's condition number. Past this, float32 keeps too few digits.
 FLOAT32_LIMIT = 1e5
-# The softmax's slope on ±1 outputs when it is not fitted: a logistic curve's, at its centre.
+# The softmax's slope when it is not fitted. With two classes, p is then near (output + 1) / 2.
 PLAIN_SHARPNESS = 1.0
 
 
@@ -47,13 +48,11 @@ class Lssvm(Classifier):
         X, y = validate_data(self, X, y, dtype=float)
         self.classes_, y = np.unique(y, return_inverse=True)
         self.mean_, self.gamma_ = X.mean(axis=0), self._gamma(X)
-        folds = []
-        if self.calibrate:
-            order, folds = _by_fold(context.splits(y))
-            X, y = X[order], y[order]
+        order, folds = _by_fold(context.splits(y)) if self.calibrate else (np.arange(len(y)), [])
+        X, y = X[order], y[order]
 
         problem = X - self.mean_, _targets(y), self.gamma_, self.C
-        landmarks = _landmarks(len(y), self.exact_rows, self.rank, context)
+        landmarks = _landmarks(order, self.exact_rows, self.rank, context)
         system = Exact(*problem) if landmarks is None else Nystrom(*problem, landmarks)
         self.centres_, (self.weights_, self.bias_) = system.centres, system.solve()
         self.sharpness_ = _sharpness(system.held_out(folds), y) if folds[1:] else PLAIN_SHARPNESS
@@ -87,7 +86,7 @@ class Lssvm(Classifier):
 
 
 class LssvmSubsets:
-    """Every fold's held-out outputs from one factorisation for each subset."""
+    """Every fold's held-out outputs from one solve for each subset."""
 
     can_hurry = False
 
@@ -98,9 +97,10 @@ class LssvmSubsets:
         self.lssvm, self.unsort = lssvm, np.argsort(order)
         self.X, self.Y = np.asfortranarray(X[order] - X.mean(axis=0)), _targets(y[order])
         self.landmarks = _landmarks(
-            len(y), lssvm.search_exact_rows, lssvm.search_rank, context, " to score subsets"
+            order, lssvm.search_exact_rows, lssvm.search_rank, context, " to score subsets"
         )
         self.float32 = lssvm.search_precision == "float32" and len(y) * lssvm.C <= FLOAT32_LIMIT
+        self.steps = iterative.worthwhile_steps(len(y), len(splits) * self.Y.shape[1], lssvm.C)
 
     def predict(self, subsets: Sequence[Subset], effort: float) -> Iterator[np.ndarray]:
         return (self.outputs(subset).argmax(axis=1) for subset in subsets)
@@ -111,8 +111,10 @@ class LssvmSubsets:
         if self.landmarks is not None:
             return Nystrom(*problem, self.landmarks).held_out(self.folds)[self.unsort]
         if self.float32:
-            # Far outliers can cost float32 its positive definiteness.
+            # Rounding can stall the steps, or cost the kernel its positive definiteness.
             with suppress(LinAlgError):
+                if self.steps:
+                    return iterative.held_out(*problem, self.folds, self.steps)[self.unsort]
                 return Exact(*problem, np.float32).held_out(self.folds)[self.unsort]
         return Exact(*problem).held_out(self.folds)[self.unsort]
 
@@ -129,13 +131,13 @@ def _by_fold(splits: Splits) -> tuple[np.ndarray, list[slice]]:
 
 
 def _landmarks(
-    rows: int, exact_rows: int, rank: int, context: Context, purpose: str = ""
+    order: np.ndarray, exact_rows: int, rank: int, context: Context, purpose: str = ""
 ) -> np.ndarray | None:
-    """Rows drawn at random, or None if the problem is small enough to solve exactly."""
-    if rows <= max(exact_rows, rank):
+    """Places in `order` of rows drawn at random; None if the problem is small enough to solve exactly."""
+    if len(order) <= max(exact_rows, rank):
         return None
     context.report.note(f"lssvm approximated its kernel on {rank} landmarks{purpose}")
-    return np.random.RandomState(context.seed).choice(rows, rank, replace=False)
+    return np.argsort(order)[np.random.RandomState(context.seed).permutation(len(order))[:rank]]
 
 
 def _sharpness(outputs: np.ndarray, y: np.ndarray) -> float:

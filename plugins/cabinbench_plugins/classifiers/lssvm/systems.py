@@ -8,12 +8,18 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import LinAlgError, get_lapack_funcs
 
+FLOAT32_REACH = 200  # in γ‖x‖²
+
 
 def rbf(A: np.ndarray, B: np.ndarray, gamma: float, dtype: type = np.float64) -> np.ndarray:
     """exp(-γ‖a - b‖²). Two more columns carry the norms, so one product gives the exponent."""
     left = np.column_stack([2 * gamma * A, -gamma * (A * A).sum(axis=1), np.ones(len(A))])
     right = np.column_stack([B, np.ones(len(B)), -gamma * (B * B).sum(axis=1)])
-    exponent: np.ndarray = left.astype(dtype) @ right.astype(dtype).T
+    # Far from the origin, the terms cancel in more digits than float32 has.
+    working = dtype if left[:, -2].min() > -FLOAT32_REACH else np.float64
+    exponent: np.ndarray = (left.astype(working) @ right.astype(working).T).astype(
+        dtype, copy=False
+    )
     return np.exp(exponent, out=exponent)
 
 
@@ -26,8 +32,8 @@ class Exact:
         self.centres, self.Y = X, Y
         A = rbf(X, X, gamma, dtype)
         np.fill_diagonal(A, 1 + 1 / C)
-        self.factor = _lapack("potrf", A.T, lower=True, overwrite_a=True)
-        solved = _lapack("potrs", self.factor, np.c_[np.ones(len(Y)), Y], lower=True)
+        self.factor = lapack("potrf", A.T, lower=True, overwrite_a=True)
+        solved = lapack("potrs", self.factor, np.c_[np.ones(len(Y)), Y], lower=True)
         self.ones, free = solved[:, 0], solved[:, 1:]
         self.bias = free.sum(axis=0) / self.ones.sum()
         self.alpha = free - np.outer(self.ones, self.bias)
@@ -40,7 +46,7 @@ class Exact:
 
         This uses up the factor.
         """
-        inverse = _lapack("trtri", self.factor, lower=True, overwrite_c=True)
+        inverse = lapack("trtri", self.factor, lower=True, overwrite_c=True)
         del self.factor
         outputs, share = self.Y.copy(), self.ones / self.ones.sum()
         for fold in folds:
@@ -81,11 +87,11 @@ class Nystrom:
 
 
 def _solve(positive_definite: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    factor = _lapack("potrf", positive_definite.T, lower=True, overwrite_a=True, clean=False)
-    return _lapack("potrs", factor, targets, lower=True)
+    factor = lapack("potrf", positive_definite.T, lower=True, overwrite_a=True, clean=False)
+    return lapack("potrs", factor, targets, lower=True)
 
 
-def _lapack(name: str, matrix: np.ndarray, *more: np.ndarray, **options: bool) -> np.ndarray:
+def lapack(name: str, matrix: np.ndarray, *more: np.ndarray, **options: bool) -> np.ndarray:
     """In the matrix's own precision, and without SciPy's checks, which dwarf a small system."""
     result, info = get_lapack_funcs(name, dtype=matrix.dtype)(matrix, *more, **options)
     if info:
