@@ -11,6 +11,8 @@ from cabinbench import Classifier, Context, Float, InputError
 from cabinbench_plugins.kernels import Nystrom, in_chunks, kernel_gamma, rbf
 
 Product = Callable[[np.ndarray], np.ndarray]
+# Over the basis: the mean's weights, then the scale and Cholesky factor that give the variance.
+Posterior = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 NEWTON_STEPS = 100
 # The standard normal on a grid, to average the sigmoid over.
@@ -38,7 +40,8 @@ class Gpc(Classifier):
             raise InputError(f"the amplitude of gpc must be above 0, not {self.amplitude}")
         self.classes_ = np.unique(y)
         self.gamma_ = kernel_gamma(self.gamma, X)
-        targets = [y == label for label in self.classes_[len(self.classes_) == 2 :]]
+        modelled = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
+        targets = [y == label for label in modelled]
         if len(X) > self.exact_rows:
             context.report.note(
                 f"gpc: past {self.exact_rows} rows, a Nyström map of rank {self.rank} "
@@ -63,7 +66,7 @@ class Gpc(Classifier):
         K *= self.amplitude
         return K
 
-    def _fit_exact(self, K: np.ndarray, targets: list[np.ndarray]) -> list[tuple[np.ndarray, ...]]:
+    def _fit_exact(self, K: np.ndarray, targets: list[np.ndarray]) -> list[Posterior]:
         posteriors = []
         for target in targets:
             a, root = find_mode(lambda v: ssymv(1, K.T, v), target)
@@ -72,7 +75,7 @@ class Gpc(Classifier):
             posteriors.append((a, root, _factor_plus_identity(B)))
         return posteriors
 
-    def _fit_mapped(self, Z: np.ndarray, targets: list[np.ndarray]) -> list[tuple[np.ndarray, ...]]:
+    def _fit_mapped(self, Z: np.ndarray, targets: list[np.ndarray]) -> list[Posterior]:
         posteriors = []
         for target in targets:
             a, root = find_mode(lambda v: Z @ (v.astype(np.float32) @ Z), target)

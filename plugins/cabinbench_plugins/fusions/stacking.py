@@ -43,4 +43,4 @@ class Stacking(Fusion):
     def _columns(self, opinions: np.ndarray) -> np.ndarray:
         """Side by side. An expert that had nothing to go on gives the training class shares."""
         filled = np.where(np.isnan(opinions), self.panels_[0].shares, opinions)
-        return np.hstack(filled.swapaxes(0, 1))
+        return filled.reshape(len(filled), filled.shape[1] * filled.shape[2])
