@@ -10,9 +10,11 @@ from .descriptors import COUNTS, DESCRIPTORS, Analysis
 from .statistics import STATISTICS, deltas, summarise
 
 ORDERS = ("", "_delta", "_delta2")
+# These vary by ratios, so their statistics are of log(offset + value).
+LOGGED = {"f0": 0.0, "jitter": 0.001, "shimmer": 0.001, "b1": 0.0, "b2": 0.0, "b3": 0.0}
 # Each column's block, in the order of the columns.
 COLUMNS = dict.fromkeys(COUNTS, "prosody") | {
-    f"{descriptor}{order}_{statistic}": block
+    f"{'log_' * (descriptor in LOGGED)}{descriptor}{order}_{statistic}": block
     for descriptor, block in DESCRIPTORS.items()
     for order in ORDERS
     for statistic in STATISTICS
@@ -31,7 +33,7 @@ class Speech864(Extractor):
     pitch_floor: float = 65.0
     pitch_ceiling: float = 600.0
     formant_ceiling: float = 5500.0
-    silence_db: float = 35.0
+    silence_db: float = 25.0
 
     kinds = ("audio",)
 
@@ -43,8 +45,14 @@ class Speech864(Extractor):
             found = None if wave is None else analysis.describe(wave)
             if found is None:
                 return np.full(len(COLUMNS), np.nan)
-            first = deltas(found.tracks)
-            tracks = np.stack([found.tracks, first, deltas(first)], axis=1)
+            values = np.array(
+                [
+                    np.log(LOGGED[name] + track) if name in LOGGED else track
+                    for name, track in zip(DESCRIPTORS, found.tracks)
+                ]
+            )
+            first = deltas(values)
+            tracks = np.stack([values, first, deltas(first)], axis=1)
             return np.append(found.counts, summarise(tracks, analysis.hop / self.rate))
 
         with ThreadPoolExecutor(context.threads) as pool:

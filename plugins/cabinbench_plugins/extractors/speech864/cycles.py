@@ -8,7 +8,7 @@ import numpy as np
 
 from .frames import dot, kernel, vertex
 
-REACH = 2.5  # a frame averages over the cycles within this many hops of its middle
+REACH = 2  # a cycle counts in its own frame, and in this many on either side
 SEARCH = 0.2  # how far from the tracked period a cycle may end, as a share of it
 LIKENESS = 0.3  # cycles that correlate less than this are not measured
 
@@ -35,7 +35,8 @@ def _walk(wave: np.ndarray, first: int, periods: np.ndarray, hop: int, sums: np.
     """Add each pair of cycles in one run to its frames' sums of jitter, shimmer and pairs."""
     at, last_length, last_amplitude = float(first - hop // 2), np.nan, np.nan
     while at < first + (len(periods) - 0.5) * hop:
-        period = periods[min(max(0, round((at - first) / hop)), len(periods) - 1)]
+        frame = min(max(0, round((at - first) / hop)), len(periods) - 1)
+        period = periods[frame]
         if at + 2.5 * period >= len(wave):
             return
         if at < 2 * period:
@@ -48,10 +49,7 @@ def _walk(wave: np.ndarray, first: int, periods: np.ndarray, hop: int, sums: np.
             at, last_length = float(pulse), np.nan
         length, amplitude = _next_cycle(wave, round(at), period), _amplitude(wave, at, period)
         if not np.isnan(length + last_length):
-            place = (at - first) / hop
-            for t in range(
-                max(0, int(place - REACH + 1)), min(len(periods), int(place + REACH + 1))
-            ):
+            for t in range(max(0, frame - REACH), min(len(periods), frame + REACH + 1)):
                 sums[0, t] += 2 * abs(length - last_length) / (length + last_length)
                 sums[1, t] += 2 * abs(amplitude - last_amplitude) / (amplitude + last_amplitude)
                 sums[2, t] += 1
@@ -68,9 +66,7 @@ def _next_cycle(wave: np.ndarray, pulse: int, period: float) -> float:
     likeness, own = np.empty(longest - shortest + 1), dot(cycle, cycle)
     for lag in range(shortest, longest + 1):
         other = wave[start + lag : start + lag + width]
-        likeness[lag - shortest] = dot(cycle[: len(other)], other) / np.sqrt(
-            own * dot(other, other) + 1e-30
-        )
+        likeness[lag - shortest] = dot(cycle, other) / np.sqrt(own * dot(other, other) + 1e-30)
     best = likeness.argmax()
     if not 0 < best < len(likeness) - 1 or likeness[best] < LIKENESS:
         return np.nan

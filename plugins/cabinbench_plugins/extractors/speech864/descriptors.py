@@ -8,7 +8,7 @@ import soxr
 
 from .cycles import perturbations
 from .formants import formants
-from .frames import blocks, energy_and_crossings, frame, power_spectra
+from .frames import FLOOR_DB, blocks, energy_and_crossings, frame, power_spectra
 from .mfcc import mel_energies, mfcc
 from .nonlinear import dynamics
 from .pitch import best_path, candidates
@@ -26,7 +26,8 @@ HOP_SECONDS = 0.010
 FRAME_SECONDS = 0.025
 FEWEST_FRAMES = 10  # of sound, in a clip that is not missing
 PAUSE_FRAMES = 10  # a shorter silence is the closure of a stop consonant
-QUIETEST_DB = -80.0  # of full scale; a clip that never rises above this is silence
+QUIETEST_DB = -80.0  # of full scale; quieter frames are no sound at all
+BURST_DB = 10.0  # a click or a slam further above the sustained level does not set the scale
 
 
 class Description(NamedTuple):
@@ -58,14 +59,17 @@ class Analysis:
         width = round(FRAME_SECONDS * self.rate)
         frames = frame(wave, width, self.hop)
         energy, crossings = energy_and_crossings(frames)
-        sounding = energy > energy.max() - self.silence_db
-        if energy.max() < QUIETEST_DB or sounding.sum() < FEWEST_FRAMES:
+        sustained = np.sort(energy)[-FEWEST_FRAMES]
+        if sustained < QUIETEST_DB:
             return None
+        loudest = min(energy.max(), sustained + BURST_DB)
+        energy = np.maximum(energy, loudest - FLOOR_DB)
+        sounding = energy >= loudest - self.silence_db
         first, last = np.flatnonzero(sounding)[[0, -1]]
         kept = slice(first, last + 1)
         sounding, middles = sounding[kept], np.arange(first, last + 1) * self.hop
 
-        f0, resonances = self._voice(wave, kept, energy[kept])
+        f0, resonances = self._voice(wave, kept, 10 ** ((energy[kept] - loudest) / 20))
         f0[~sounding] = np.nan
         voiced = ~np.isnan(f0)
         resonances[:, ~voiced] = np.nan
@@ -86,7 +90,7 @@ class Analysis:
         return Description(_counts(sounding, voiced), tracks, middles / self.rate)
 
     def _voice(
-        self, wave: np.ndarray, kept: slice, energy: np.ndarray
+        self, wave: np.ndarray, kept: slice, level: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """F0 and formants, which share one spectrum of three of the longest periods."""
         width = 2 * round(1.5 * self.rate / self.pitch_floor)
@@ -96,7 +100,6 @@ class Analysis:
             power = power_spectra(block, width + int(periods[1]) + 2)
             peaks.append(candidates(power, width, *periods))
             resonances.append(formants(power, self.rate, self.formant_ceiling))
-        level = 10 ** ((energy - energy.max()) / 20)
         return self.rate / best_path(np.concatenate(peaks), level), np.hstack(resonances)
 
 

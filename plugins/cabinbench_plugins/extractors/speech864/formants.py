@@ -12,6 +12,7 @@ from .frames import kernel
 
 SPACING_HZ = 1100  # a vocal tract has about one formant in each stretch of this width
 EMPHASIS_HZ = 50  # the spectrum is raised by 6 dB an octave from here
+NARROWEST_HZ = 1.0  # rounding can put the pole of a pure tone on the unit circle
 MARGIN_HZ = 50  # poles this close to either end shape the slope, and are no formants
 
 
@@ -52,7 +53,8 @@ def _resonances(correlations: np.ndarray, ceiling: float) -> np.ndarray:
             if lowest < 0:
                 break
             out[formant, t] = below = hertz[lowest]
-            out[3 + formant, t] = -np.log(abs(poles[lowest])) * 2 * ceiling / np.pi
+            bandwidth = -np.log(abs(poles[lowest])) * 2 * ceiling / np.pi
+            out[3 + formant, t] = max(bandwidth, NARROWEST_HZ)
     return out
 
 

@@ -42,8 +42,7 @@ def power_spectra(frames: np.ndarray, at_least: int) -> np.ndarray:
 def energy_and_crossings(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's power in dB of full scale, and its crossings of its mean per sample."""
     power, crossings = _power_and_crossings(frames)
-    energy = 10 * np.log10(power + 1e-30)
-    return np.maximum(energy, energy.max() - FLOOR_DB), crossings
+    return 10 * np.log10(power + 1e-30), crossings
 
 
 @kernel
