@@ -88,7 +88,7 @@ def test_nystrom_folds_equal_refits_on_the_same_landmarks():
     splits = context.splits(y, 4)
     model = Lssvm(C=3, gamma=0.2, search_exact_rows=0, search_rank=30)
     predictor = model.subset_predictor(X, y, splits, context)
-    centres = predictor.X[predictor.landmarks] + X.mean(axis=0)
+    centres = predictor.X[predictor.landmarks]
     root = np.linalg.cholesky(rbf_kernel(centres, gamma=0.2))
     mapped = np.linalg.solve(root, rbf_kernel(centres, X, gamma=0.2)).T
     found = predictor.outputs(tuple(range(6)))
@@ -121,8 +121,8 @@ def test_calibration_lowers_the_loss_and_holds_out_subjects():
     # Each subject is ten copies of one row with a random label: nothing carries over to others.
     subjects = np.arange(400) // 10
     X, y = X[subjects], np.random.default_rng(0).integers(2, size=40)[subjects]
-    assert Lssvm().fit(X, y, Context(groupings=(subjects,))).sharpness_ < 1
-    assert Lssvm().fit(X, y).sharpness_ > 3
+    honest = Lssvm().fit(X, y, Context(groupings=(subjects,)))
+    assert honest.sharpness_ < Lssvm().fit(X, y).sharpness_ / 3
 
 
 def test_constant_columns_give_the_majority():

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.linalg import LinAlgError
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
-from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cabinbench import Classifier, Context, Float, InputError, Splits, Subset
+from cabinbench_plugins.kernels import in_chunks, kernel_gamma, rbf
 
 from . import iterative
-from .systems import Exact, Nystrom, rbf
+from .systems import Exact, Landmarks
 
 # Rows × C bounds the system's condition number. Past this, float32 keeps too few digits.
 FLOAT32_LIMIT = 1e5
@@ -47,13 +47,13 @@ class Lssvm(Classifier):
         self._check()
         X, y = validate_data(self, X, y, dtype=float)
         self.classes_, y = np.unique(y, return_inverse=True)
-        self.mean_, self.gamma_ = X.mean(axis=0), self._gamma(X)
+        self.gamma_ = kernel_gamma(self.gamma, X)
         order, folds = _by_fold(context.splits(y)) if self.calibrate else (np.arange(len(y)), [])
         X, y = X[order], y[order]
 
-        problem = X - self.mean_, _targets(y), self.gamma_, self.C
+        problem = X, _targets(y), self.gamma_, self.C
         landmarks = _landmarks(order, self.exact_rows, self.rank, context)
-        system = Exact(*problem) if landmarks is None else Nystrom(*problem, landmarks)
+        system = Exact(*problem) if landmarks is None else Landmarks(*problem, landmarks)
         self.centres_, (self.weights_, self.bias_) = system.centres, system.solve()
         self.sharpness_ = _sharpness(system.held_out(folds), y) if folds[1:] else PLAIN_SHARPNESS
         return self
@@ -61,9 +61,9 @@ class Lssvm(Classifier):
     def outputs(self, X: np.ndarray) -> np.ndarray:
         """The regression output for each class: near 1 for it, and near -1 against."""
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=float, reset=False) - self.mean_
-        kernels = (rbf(X[rows], self.centres_, self.gamma_) for rows in gen_batches(len(X), 1024))
-        return np.vstack([kernel @ self.weights_ for kernel in kernels]) + self.bias_
+        X = validate_data(self, X, dtype=float, reset=False)
+        sums = in_chunks(lambda rows: rbf(rows, self.centres_, self.gamma_) @ self.weights_, X)
+        return sums + self.bias_
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         return softmax(self.outputs(X) * self.sharpness_, axis=1)
@@ -73,11 +73,6 @@ class Lssvm(Classifier):
     ) -> "LssvmSubsets":
         self._check()
         return LssvmSubsets(self, X, y, splits, context)
-
-    def _gamma(self, X: np.ndarray) -> float:
-        if self.gamma == "scale":
-            return 1 / (X.var(axis=0).sum() or 1.0)
-        return 1 / X.shape[1] if self.gamma == "auto" else self.gamma
 
     def _check(self) -> None:
         for name in ("C", "gamma", "rank", "search_rank"):
@@ -95,7 +90,7 @@ class LssvmSubsets:
     ) -> None:
         order, self.folds = _by_fold(splits)
         self.lssvm, self.unsort = lssvm, np.argsort(order)
-        self.X, self.Y = np.asfortranarray(X[order] - X.mean(axis=0)), _targets(y[order])
+        self.X, self.Y = np.asfortranarray(X[order]), _targets(y[order])
         self.landmarks = _landmarks(
             order, lssvm.search_exact_rows, lssvm.search_rank, context, " to score subsets"
         )
@@ -107,9 +102,9 @@ class LssvmSubsets:
 
     def outputs(self, subset: Subset) -> np.ndarray:
         X = self.X[:, subset]
-        problem = X, self.Y, self.lssvm._gamma(X), self.lssvm.C
+        problem = X, self.Y, kernel_gamma(self.lssvm.gamma, X), self.lssvm.C
         if self.landmarks is not None:
-            return Nystrom(*problem, self.landmarks).held_out(self.folds)[self.unsort]
+            return Landmarks(*problem, self.landmarks).held_out(self.folds)[self.unsort]
         if self.float32:
             # Rounding can stall the steps, or cost the kernel its positive definiteness.
             with suppress(LinAlgError):

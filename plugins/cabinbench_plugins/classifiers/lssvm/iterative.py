@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from .systems import lapack, rbf
+from cabinbench_plugins.kernels import rbf
+
+from .systems import lapack
 
 TOLERANCE = 3e-4  # of each residual, relative to its start
 LANDMARKS = 128

@@ -1,6 +1,6 @@
 """The LS-SVM's linear system, exact or on landmarks, with cross-validation that needs no refit.
 
-Both take rows sorted by fold. `solve` gives the weights of the `centres` and the bias.
+In both, a fold is a slice of the rows. `solve` gives the weights of the `centres` and the bias.
 """
 
 from collections.abc import Sequence
@@ -8,19 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import LinAlgError, get_lapack_funcs
 
-FLOAT32_REACH = 200  # in γ‖x‖²
-
-
-def rbf(A: np.ndarray, B: np.ndarray, gamma: float, dtype: type = np.float64) -> np.ndarray:
-    """exp(-γ‖a - b‖²). Two more columns carry the norms, so one product gives the exponent."""
-    left = np.column_stack([2 * gamma * A, -gamma * (A * A).sum(axis=1), np.ones(len(A))])
-    right = np.column_stack([B, np.ones(len(B)), -gamma * (B * B).sum(axis=1)])
-    # Far from the origin, the terms cancel in more digits than float32 has.
-    working = dtype if left[:, -2].min() > -FLOAT32_REACH else np.float64
-    exponent: np.ndarray = (left.astype(working) @ right.astype(working).T).astype(
-        dtype, copy=False
-    )
-    return np.exp(exponent, out=exponent)
+from cabinbench_plugins.kernels import rbf
 
 
 class Exact:
@@ -56,8 +44,8 @@ class Exact:
         return outputs
 
 
-class Nystrom:
-    """The same objective, with weights on a few landmarks only: ridge regression on their kernel.
+class Landmarks:
+    """The same objective, with weights on a few landmarks only (Nyström): ridge regression.
 
     Each fold's normal equations are the total's, less its own part.
     """
