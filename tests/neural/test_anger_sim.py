@@ -1,8 +1,10 @@
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import cabinbench
 from cabinbench import make
 from cabinbench_datasets.simulated.anger import driving
 
@@ -47,3 +49,15 @@ def test_a_driver_depends_on_the_seed_alone(recordings):
     assert np.array_equal(same["face"].pictures, first["face"].pictures)
     assert np.array_equal(same["vehicle"].values, first["vehicle"].values)
     assert not np.array_equal(other["vehicle"].values, first["vehicle"].values)
+
+
+@pytest.mark.slow
+def test_the_example_runs_from_pictures_and_signals_at_a_smaller_size(tmp_path):
+    example = (Path(__file__).parents[2] / "examples" / "anger.toml").read_text()
+    small = example.replace('"anger_sim"', '"anger_sim", drivers = 10').replace("=112", "=16")
+    (matrix := tmp_path / "anger.toml").write_text(small)
+    board = cabinbench.run(matrix, folds=2, out=tmp_path / "out", jobs=0)
+    assert list(board["status"]) == ["ok"] * 4 and board["simulated"].all()
+    assert sorted(board["leaky"]) == [False, False, True, True]
+    # Always answering "other" scores 0.45.
+    assert board["macro_f1"].min() > 0.55

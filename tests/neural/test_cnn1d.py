@@ -61,6 +61,12 @@ def test_it_learns_from_whichever_modality_is_there(fitted):
     np.testing.assert_allclose(blank, 0.5, atol=0.25)
 
 
+def test_the_thread_budget_does_not_change_it():
+    X, y = tones(200, 0)
+    one, two = (Model("cnn1d[epochs=1]").fit(X, y, Context(threads=n)) for n in (1, 2))
+    assert np.array_equal(one.predict_proba(X), two.predict_proba(X))
+
+
 def test_it_refuses_other_channels_than_it_learned(fitted):
     X, _ = tones(6, 1)
     with pytest.raises(InputError, match="slow"):

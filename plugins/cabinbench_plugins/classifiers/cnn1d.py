@@ -1,6 +1,7 @@
 """An end-to-end model on raw signals. It uses nothing that another package could not."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -50,7 +51,8 @@ class Cnn1d(Classifier):
             lambda: self._net(windows),
             windows,
             codes,
-            context,
+            # A convolution's gradients round differently on each number of threads.
+            replace(context, threads=1),
             epochs=self.epochs,
             batch_size=self.batch_size,
             learning_rate=self.learning_rate,

@@ -42,6 +42,10 @@ class FaceCnn(Extractor):
 
     def fit(self, batch: Images, y: np.ndarray, context: Context = Context()) -> Self:
         classes, codes = np.unique(y, return_inverse=True)
+        if context.threads > 1 and context.device == "cpu":
+            context.report.note(
+                f"face_cnn trained on {context.threads} threads; another number acts as another seed"
+            )
         self.net_ = training.train(
             partial(face_net, self.size, self.width, self.features, len(classes), self.augment),
             self._faces(batch),
