@@ -72,20 +72,17 @@ class Cnn1d(Classifier):
         return training.Arrays(*(on_grid(X[name], points) for name, points in self.points_.items()))
 
     def _net(self, windows: training.Arrays) -> "Net":
-        channels = [len(names) for names in self.channels_.values()]
-        net = Net(channels, self.width, self.dropout, len(self.classes_))
-        for branch, array in zip(net.branches, windows.arrays):
+        branches = [Branch(len(names), self.width) for names in self.channels_.values()]
+        for branch, array in zip(branches, windows.arrays):
             branch.fit_scales(torch.from_numpy(array))
-        return net
+        head = nn.Linear(2 * self.width * len(branches), len(self.classes_))
+        return Net(branches, nn.Sequential(nn.Dropout(self.dropout), head))
 
 
 class Net(nn.Module):
-    def __init__(self, channels: list[int], width: int, dropout: float, classes: int) -> None:
+    def __init__(self, branches: list["Branch"], head: nn.Module) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(Branch(count, width) for count in channels)
-        self.head = nn.Sequential(
-            nn.Dropout(dropout), nn.Linear(2 * width * len(channels), classes)
-        )
+        self.branches, self.head = nn.ModuleList(branches), head
 
     def forward(self, *modalities: Tensor) -> Tensor:
         pooled = [branch(windows) for branch, windows in zip(self.branches, modalities)]
@@ -97,8 +94,8 @@ class Branch(nn.Module):
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
-        self.centre = nn.Buffer(torch.zeros(2 * channels, 1))
-        self.spread = nn.Buffer(torch.ones(2 * channels, 1))
+        self.centre: Tensor = nn.Buffer(torch.zeros(2 * channels, 1))
+        self.spread: Tensor = nn.Buffer(torch.ones(2 * channels, 1))
         self.layers = nn.Sequential()
         for inputs, stride in (3 * channels, 1), (width, 2), (width, 2):
             convolution = nn.Conv1d(inputs, width, 5, stride, padding=2, bias=False)

@@ -44,7 +44,7 @@ class FaceCnn(Extractor):
         classes, codes = np.unique(y, return_inverse=True)
         if context.threads > 1 and context.device == "cpu":
             context.report.note(
-                f"face_cnn trained on {context.threads} threads; another number acts as another seed"
+                f"face_cnn trained on {context.threads} threads, which affects its rounding"
             )
         self.net_ = training.train(
             partial(face_net, self.size, self.width, self.features, len(classes), self.augment),

@@ -52,7 +52,7 @@ class Features(nn.Module):
 
     def __init__(self, net: nn.Sequential) -> None:
         super().__init__()
-        self.pixels, self.body = net.pixels, net.body
+        self.pixels, self.body, _ = net
 
     def forward(self, faces: Tensor) -> Tensor:
         faces = self.pixels(faces)
