@@ -1,6 +1,7 @@
 # The public API. This file is also read at run time, to import each name on first use.
 
 from .board import leaderboard as leaderboard
+from .cache import cache_usage as cache_usage, prune_cache as prune_cache
 from .data.audio import Clips as Clips, Sound as Sound
 from .data.batch import Batch as Batch
 from .data.dataset import (
@@ -17,6 +18,7 @@ from .data.table import Table as Table
 from .download import fetch as fetch
 from .errors import InputError as InputError, unknown as unknown
 from .files import data_folder as data_folder
+from .inspection import features as features, inspect as inspect
 from .listing import components as components
 from .metrics import confusion as confusion, score as score
 from .parts.blocks import Blocks as Blocks

@@ -65,6 +65,7 @@ def run(
     jobs: Jobs = None,
     threads: Annotated[int | None, Option(help="Threads for each fit.")] = None,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds for one fit.")] = None,
     memory_limit: Annotated[float | None, Option(help="Gigabytes for one worker.")] = None,
     dry_run: Annotated[
@@ -126,6 +127,42 @@ def fetch(dataset: str) -> None:
     from cabinbench import download
 
     print(download.fetch(dataset))
+
+
+@app.command()
+def inspect(dataset: str, plugins: Plugins = None) -> None:
+    """Show what is read of a dataset, before any training."""
+    from cabinbench import inspection
+
+    print(inspection.inspect(dataset, plugins))
+
+
+@app.command()
+def features(
+    dataset: str,
+    output: Annotated[Path, Option(help="A .csv or .parquet file.")],
+    extractor: str | None = None,
+    modalities: str | None = None,
+    lookback: str | None = None,
+    plugins: Plugins = None,
+    jobs: Jobs = None,
+) -> None:
+    """Write a dataset's stateless features, for other tools."""
+    from cabinbench import inspection
+
+    keys = {"extractor": extractor, "modalities": modalities, "lookback": lookback}
+    table = inspection.features(dataset, output, plugins=plugins, jobs=jobs, **keys)
+    print(f"{output}: {len(table):,} samples, {table.shape[1]:,} columns")
+
+
+@app.command()
+def cache(
+    prune: Annotated[float | None, Option(min=0, help="Keep at most this many GB.")] = None,
+) -> None:
+    """Show the cache's place and size, or prune what has been idle longest."""
+    from cabinbench.cache import cache_usage, prune_cache
+
+    print(cache_usage() if prune is None else prune_cache(prune))
 
 
 def _run(matrix: Any, out: Path, format: str, show: Texts, **keys: Any) -> None:

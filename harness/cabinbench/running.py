@@ -58,8 +58,9 @@ def run(matrix: Source = None, *, out: str | Path, **keys: Any) -> "pd.DataFrame
     """Do what `out` lacks of a matrix, and return the leaderboard of the matrix's tables.
 
     `matrix` is a TOML file or a mapping. `keys` replace its values, or are one of `jobs`,
-    `threads`, `device`, `time_limit` (seconds a fit) and `memory_limit` (GB a worker).
-    A row that fails has the status "failed"; bad input raises `InputError`.
+    `threads`, `device`, `scheduler` (a Dask address or client), `time_limit` (seconds a fit) and
+    `memory_limit` (GB a worker). A row that fails has the status "failed"; bad input raises
+    `InputError`.
     """
     from cabinbench.board import leaderboard
 
@@ -72,15 +73,15 @@ def demo(out: str | Path = "runs/demo", **keys: Any) -> "pd.DataFrame":
 
 
 def complete(matrix: Source, out: str | Path, **keys: Any) -> Finished:
-    with _session(matrix, keys) as session:
-        rows, succeeded = session.run(out)
+    with _session(keys) as session:
+        rows, succeeded = session.run(Matrix.read(matrix, **keys), out)
     return Finished({row.table.record["id"] for row in rows if row.table}, succeeded)
 
 
 def dry_run(matrix: Source = None, *, out: str | Path | None = None, **keys: Any) -> Preview:
     """What `run` would do. It reads the datasets, and neither fits nor stores anything."""
-    with _session(matrix, keys) as session:
-        rows = session.rows()
+    with _session(keys) as session:
+        rows = session.rows(Matrix.read(matrix, **keys))
         store = Store(out) if out and (Path(out) / "store.json").exists() else None
         planner, _ = session.plan(rows, store)
     listed = [
@@ -94,7 +95,8 @@ def dry_run(matrix: Source = None, *, out: str | Path | None = None, **keys: Any
     return Preview(listed, len(fits), cached, sum(task.tolerant for task in fits))
 
 
-def _session(matrix: Source, keys: dict[str, Any]) -> Session:
+def _session(keys: dict[str, Any]) -> Session:
+    """Takes the resources out of `keys`, which leaves those of the matrix."""
     names = [field.name for field in fields(Resources)]
     resources = {name: value for name in names if (value := keys.pop(name, None)) is not None}
-    return Session(Matrix.read(matrix, **keys), Resources(**resources))
+    return Session(Resources(**resources))

@@ -177,6 +177,8 @@ class Store:
                     shutil.rmtree(stale)
 
     def add_fold(self, row: RowRecord, record: FoldRecord, **parts: "pa.Table") -> None:
+        if self.is_done(row, record["seed"], record["fold"]):
+            return  # another run got there first
         for part, table in parts.items():
             _write_parquet(self.fold_file(row, part, record["seed"], record["fold"]), table)
         _write(self.fold_file(row, "folds", record["seed"], record["fold"]), record)

@@ -54,9 +54,9 @@ class Images(Media):
 
     def __getitem__(self, row: int) -> np.ndarray | None:
         picture = self._sources[row]
-        if picture is None or isinstance(picture, np.ndarray):
-            return picture
-        return _decode(picture)
+        if isinstance(picture, np.ndarray):
+            return picture.copy()
+        return None if picture is None else _decode(picture)
 
 
 def _decode(picture: Path | bytes | VideoFrame) -> np.ndarray:

@@ -67,7 +67,7 @@ class Loaded:
 
     def spare_ids(self, name: str, ids: Ids | None) -> np.ndarray | None:
         """The spare rows' subjects or domains, numbered as the scored ones are; else -1."""
-        return ids and pd.Index(ids.names).get_indexer(self.spare[name])
+        return pd.Index(ids.names).get_indexer(self.spare[name]) if ids else None
 
     def _outline(self, dataset: Dataset, classes: list[str], positive: str | None) -> Outline:
         index = self.scored

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from cabinbench.engine.cache import Cache
+from cabinbench.cache import Cache
 from cabinbench.errors import PluginError
 from cabinbench.keys import digest
 from cabinbench.plugins.catalogue import Catalogue

@@ -43,6 +43,9 @@ class Summary(Node[Outline]):
         self.load = load
         self.name(load.key)
 
+    def needs(self) -> Sequence[Node[Any]]:
+        return [self.load]
+
     def compute(self, evaluator: Evaluator) -> Outline:
         return evaluator.get(self.load).outline
 
@@ -78,9 +81,7 @@ class View:
         if isinstance(rows, int):
             rows = np.array_split(np.arange(len(index)), self.chunks)[rows]
         batch = data.source.batch(self.modality, index.iloc[rows])
-        if self.lookback is None:
-            return batch
-        return batch.tail(self.lookback).take(np.arange(len(batch)))
+        return batch if self.lookback is None else batch.tail(self.lookback)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +101,7 @@ class Chunk(Node[Extracted]):
         self.name(view.key, [step.key for step in chain], number, device)
 
     def needs(self) -> Sequence[Node[Any]]:
-        return [self.parent] if self.parent else []
+        return [self.parent or self.view.load]
 
     def compute(self, evaluator: Evaluator) -> Extracted:
         from cabinbench.engine.stages import Extract

@@ -40,7 +40,7 @@ class Inputs(Node[Flow]):
         self.name(sides.key, {side: source.key for side, source in sources.items()})
 
     def needs(self) -> Sequence[Node[Any]]:
-        return [source for source in self.sources.values() if isinstance(source, Features)]
+        return [self.sides, *(s.load if isinstance(s, View) else s for s in self.sources.values())]
 
     def compute(self, evaluator: Evaluator) -> Flow:
         sides, logs = {}, []

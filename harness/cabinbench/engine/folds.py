@@ -1,5 +1,6 @@
 """The nodes that say which rows are on which side, and all that components may know of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,10 +21,14 @@ class Design(Node[tuple[Outline, list[Split]]]):
 
     def __init__(self, load: Load, protocol: Protocol, control: bool) -> None:
         self.load, self.protocol, self.control = load, protocol, control
+        self.summary = Summary(load)
         self.name(load.key, protocol, control)
 
+    def needs(self) -> Sequence[Node[Any]]:
+        return [self.summary]
+
     def compute(self, evaluator: Evaluator) -> tuple[Outline, list[Split]]:
-        outline = evaluator.get(Summary(self.load))
+        outline = evaluator.get(self.summary)
         splits = self.protocol.splits(outline)
         if self.control:
             outline = replace(outline, y=shuffled(outline.y, self.protocol.seed))
@@ -126,6 +131,10 @@ class Sides(Node[Known]):
     def __init__(self, fold: Fold | InnerFold, step: float | None, calibrated: bool) -> None:
         self.fold, self.step, self.calibrated = fold, step, calibrated
         self.name(fold.key, step and (step, fold.design.load.key), calibrated)
+
+    def needs(self) -> Sequence[Node[Any]]:
+        design = self.fold.design
+        return [design, design.load] if self.step or self.calibrated else [design]
 
     def compute(self, evaluator: Evaluator) -> Known:
         design, split = self.fold.design, evaluator.get(self.fold)

@@ -83,6 +83,9 @@ class Tuned(Node[Outcome]):
         self.inner = InnerSplits(fold, search.inner_folds)
         self.name(keyed(pipeline.parts), search, fold.key, seed, device, data)
 
+    def needs(self) -> Sequence[Node[Any]]:
+        return [self.fold.design]
+
     def known_work(self, evaluator: Evaluator, grapher: Grapher) -> list[Node[Any]]:
         """What the search is sure to ask for, which workers can share out and rows can share."""
         opening = [self.pipeline.settle(given(p)) for p in self.search.opening(self.pipeline)]

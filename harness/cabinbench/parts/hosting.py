@@ -1,6 +1,7 @@
 """How the harness calls a component: seeded, within its budget, and with gaps filled."""
 
 import inspect
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from cabinbench.data.batch import Batch
 from cabinbench.data.table import Table
 from cabinbench.parts.blocks import Blocks
 from cabinbench.parts.context import Context, Unlabelled
@@ -56,7 +58,7 @@ class Hosted:
 
     def _call(self, method: str, X: Any, context: Context, *labels: np.ndarray) -> Any:
         given, missing = self._prepare(X)
-        if not _has_context(type(self.component), method):
+        if not _has_context(getattr(type(self.component), method, None)):
             return getattr(self.component, method)(given, *labels)
         columns = tuple(getattr(X, "columns", context.columns))
         context = replace(context, missing=missing, columns=columns)
@@ -69,7 +71,7 @@ class Hosted:
         """X in the form that the component takes, and where it was filled."""
         matrix, missing = _matrix(X), None
         if matrix is None:
-            return X, None
+            return _copied(X), None
         if self.medians is not None and (gaps := np.isnan(matrix)).any():
             matrix, missing = np.where(gaps, self.medians, matrix), gaps
         elif hasattr(self.component, "takes"):
@@ -84,6 +86,13 @@ class Hosted:
             return replace(X, values=matrix), missing
         blocks = X if isinstance(X, Blocks) else Blocks.of(features=matrix)
         return replace(blocks, matrix=matrix), missing
+
+
+def _copied(X: Any) -> Any:
+    """Raw samples that the component may spoil without harm to other rows."""
+    if isinstance(X, Mapping):
+        return {modality: _copied(batch) for modality, batch in X.items()}
+    return X.take(np.arange(len(X))) if isinstance(X, Batch) else X
 
 
 def _matrix(X: Any) -> np.ndarray | None:
@@ -102,8 +111,7 @@ def _medians(matrix: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _has_context(cls: type, method: str) -> bool:
-    function = getattr(cls, method, None)
+def _has_context(function: Any) -> bool:
     return callable(function) and "context" in inspect.signature(function).parameters
 
 

@@ -135,8 +135,8 @@ class Matrix:
                     raise InputError(unknown(f"{axis} to exclude", value, known))
         for block in blocks:
             seeds = sorted(set(block.pop("seed")))
-            for values in product(*block.values()):
-                row = dict(zip(block, values))
+            for chosen in product(*block.values()):
+                row = dict(zip(block, chosen))
                 if not any(_excludes(rule, row) for rule in rules):
                     yield row | {"seed": seeds}
 

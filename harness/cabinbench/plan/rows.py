@@ -65,6 +65,7 @@ class Row:
     record: RowRecord
     table: Table | None = None
     results: dict[tuple[int, int], Node[Outcome]] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
 
 
 class Rows:
@@ -82,6 +83,7 @@ class Rows:
             axes["dataset"]: self.reader.read("dataset", axes["dataset"])
             for axes in self.combinations
         }
+        self._plugins, self._base = list(map(str, matrix.plugins)), str(matrix.base("dataset"))
         self.skipped: dict[str, None] = {}
         self._tables: dict[tuple[Any, ...], Table] = {}
         versions = installed_versions()
@@ -140,7 +142,9 @@ class Rows:
         # The same whichever seeds are run, so that later ones can join the row.
         key = digest(table.record["id"], (results.get((0, 0)) or result(table.folds[0], 0)).key)
         steps = [part for part in parts if isinstance(part, Step)]
-        return Row(self._record(axes, control, steps, key, table.record["id"]), table, results)
+        return Row(
+            self._record(axes, control, steps, key, table.record["id"]), table, results, steps
+        )
 
     def _table(self, axes: Axes, control: bool, evaluator: Evaluator) -> Table:
         name = axes["dataset"], axes["protocol"], axes["folds"], axes["split_seed"], control
@@ -183,8 +187,7 @@ class Rows:
         names = {step.name for step in steps} if _tunes(axes) else set()
         spaces = self.matrix.keys.model_dump(include={"space"})["space"] if names else {}
         space = {name: spaces[name] for name in names & set(spaces)}
-        extras = {"space": space, "plugins": list(map(str, self.matrix.plugins))}
-        extras |= {"shuffle_labels": control}
+        extras = {"space": space, "plugins": self._plugins, "shuffle_labels": control}
         entries = [step.about.entry for step in steps]
         return RowRecord(
             id=digest(shown, paths, space, control)[:10],
@@ -194,7 +197,7 @@ class Rows:
             seeds=axes["seed"],
             access="transductive" if any(s.about.transductive for s in steps) else "inductive",
             matrix=shown | {name: value for name, value in extras.items() if value},
-            base=str(self.matrix.base("dataset")),
+            base=self._base,
             provenance=self._provenance | {"packages": {e.name: e.package for e in entries}},
         )
 

@@ -14,6 +14,7 @@ from cabinbench.engine.tuning import Tuned
 class Task:
     node: Node[Any]
     needs: list["Task"] = field(default_factory=list)
+    reads: Sequence[Node[Any]] = ()  # also those that are cached
     wanted: bool = False  # whether its value comes back
     # How many tasks of its kind the whole matrix has, cached or not. Few share the cores out.
     peers: int = 1
@@ -55,7 +56,7 @@ class Planner:
                 needs = node.known_work(self.evaluator, grapher)
             below = list(dict.fromkeys(t for need in needs for t in self._plan(need, grapher)))
             if node.stored:
-                self.tasks[node.key] = Task(node, below)
+                self.tasks[node.key] = Task(node, below, needs)
             self._below[node.key] = [self.tasks[node.key]] if node.stored else below
         return self._below[node.key]
 

@@ -5,7 +5,6 @@ of the code and kept in the cache. Listing, validating and planning use descript
 """
 
 import inspect
-import pickle
 import sys
 import types
 import typing
@@ -15,8 +14,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cabinbench.cache import Cache
 from cabinbench.errors import InputError, PluginError, unknown
-from cabinbench.files import atomic, cache_folder
 from cabinbench.keys import digest
 from cabinbench.parts.space import Dimension
 from cabinbench.plugins import code
@@ -81,15 +80,13 @@ class Catalogue:
         root = entry.file or code.locate(entry.module.partition(".")[0])
         if not entry.file and root not in self._stamps and not code.is_library(root):
             code.forget_if_edited(root, self._stamp(root))
-        path = cache_folder() / "descriptions" / digest(repr(entry), str(root), self._surroundings)
-        with suppress(Exception):  # absent or damaged
-            stamps, description = pickle.loads(path.read_bytes())
-            if all(self._stamp(source) == stamp for source, stamp in stamps.items()):
+        key, cache = digest(repr(entry), str(root), self._surroundings), Cache()
+        if found := cache.read(key):
+            stamps, description = found[0]
+            if all(file.exists() and self._stamp(file) == stamp for file, stamp in stamps.items()):
                 return description
         description, sources = _describe(entry, root)
-        stamps = {source: self._stamp(source) for source in sources}
-        with suppress(OSError), atomic(path) as draft:
-            draft.write_bytes(pickle.dumps((stamps, description)))
+        cache.write(key, ({source: self._stamp(source) for source in sources}, description))
         return description
 
     def _stamp(self, source: Path) -> str:

@@ -18,6 +18,10 @@ class Failure:
     traceback: str = ""
     bad_input: bool = False
 
+    @property
+    def out_of_gpu_memory(self) -> bool:
+        return self.error.startswith("OutOfMemoryError")
+
 
 @dataclass(frozen=True)
 class Job:

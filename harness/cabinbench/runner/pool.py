@@ -10,13 +10,14 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, Protocol
 
-from cabinbench.engine.cache import Cache
-from cabinbench.engine.evaluator import Evaluator
+from cabinbench.cache import Cache
+from cabinbench.engine.evaluator import Evaluator, Node
 from cabinbench.runner.execute import THREAD_VARIABLES, Failure, Job, execute
 from cabinbench.runner.worker import DONE, FIT
 
@@ -27,6 +28,20 @@ PATROL = 0.1
 class Limits:
     seconds: float | None = None  # for one fit
     gigabytes: float | None = None  # for one worker
+
+
+class Backend(Protocol):
+    """Where jobs run. `reads` are the nodes whose values a job will ask for."""
+
+    @property
+    def cores(self) -> int: ...
+
+    def submit(self, job: Job, reads: Iterable[Node[Any]] = ()) -> None: ...
+
+    def wait(self) -> tuple[Job, Any]:
+        """The next job to end, and its value or `Failure`."""
+
+    def close(self) -> None: ...
 
 
 class Worker:
@@ -79,7 +94,8 @@ class Worker:
         assert self.process.stdout
         with self.process.stdout, suppress(EOFError, pickle.UnpicklingError):
             while True:
-                messages.put((self, *pickle.load(self.process.stdout)))
+                event, value = pickle.load(self.process.stdout)
+                messages.put((self, event, value))
         code = self.process.wait()
         cause = f"killed by {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
         messages.put((self, "died", Failure(self.verdict or f"the worker died ({cause})")))
@@ -88,20 +104,19 @@ class Worker:
 class Pool:
     """Starts workers as jobs need them."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+    def __init__(self, limits: Limits, cores: int = 1) -> None:
+        self._limits, self.cores = limits, cores
         self._workers: list[Worker] = []
         self._messages: SimpleQueue[tuple[Worker, str, Any]] = SimpleQueue()
         self._patrolled = 0.0
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Job, reads: Iterable[Node[Any]] = ()) -> None:
         idle = (w for w in self._workers if w.job is None and w.process.poll() is None)
         if not (worker := next(idle, None)):
             self._workers.append(worker := Worker(self._messages))
         worker.send(job)
 
     def wait(self) -> tuple[Job, Any]:
-        """The next job to end, and its value or `Failure`."""
         while True:
             if self._limits != Limits() and time.monotonic() - self._patrolled > PATROL:
                 self._patrolled = time.monotonic()
@@ -129,10 +144,12 @@ class Pool:
 class Here:
     """No workers: jobs run in this process, where a debugger can reach them."""
 
+    cores = 1
+
     def __init__(self) -> None:
         self._evaluator, self._jobs = Evaluator(Cache()), list[Job]()
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Job, reads: Iterable[Node[Any]] = ()) -> None:
         self._jobs.append(job)
 
     def wait(self) -> tuple[Job, Any]:

@@ -7,11 +7,11 @@ from typing import Any
 
 from cabinbench.plan.tasks import Task
 from cabinbench.runner.execute import Failure, Job
-from cabinbench.runner.pool import Here, Pool
+from cabinbench.runner.pool import Backend
 
 
 def schedule(
-    tasks: Collection[Task], pool: Pool | Here, cores: int, threads: int | None
+    tasks: Collection[Task], backend: Backend, threads: int | None
 ) -> Iterator[tuple[Task, Any]]:
     """Each task as it ends, with its value or `Failure`. One that needs a failed task fails too.
 
@@ -25,19 +25,26 @@ def schedule(
     rank = {task: (task not in dependants, place) for place, task in enumerate(tasks)}
     ready = sorted((rank[task], task) for task in tasks if not task.needs)
     running: dict[str, Task] = {}
-    free = cores
+    crowded_out: set[Task] = set()
+    busy = 0
     while ready or running:
         while ready:
-            task = ready[0][1]
+            task, cores = ready[0][1], backend.cores
             budget = threads or max(1, cores // task.peers)
-            if running and budget > free:
+            alone = not crowded_out.isdisjoint([task, *running.values()])
+            if running and (alone or busy + budget > cores):
                 break
             heapq.heappop(ready)
-            running[task.node.key], free = task, free - budget
-            pool.submit(Job(task.node, budget, task.wanted))
-        job, value = pool.wait()
-        free += job.threads
-        ended = [running.pop(job.node.key)]
+            running[task.node.key], busy = task, busy + budget
+            backend.submit(Job(task.node, budget, task.wanted), task.reads)
+        job, value = backend.wait()
+        busy -= job.threads
+        ended = [task := running.pop(job.node.key)]
+        if isinstance(value, Failure) and value.out_of_gpu_memory and task not in crowded_out:
+            # Others may have filled the GPU, so it gets one more try with the GPU to itself.
+            crowded_out.add(task)
+            heapq.heappush(ready, (rank[task], task))
+            continue
         for task in ended:
             yield task, value
             for dependant in (each for each in dependants.get(task, ()) if each in waiting):

@@ -2,26 +2,30 @@
 
 import shutil
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from cabinbench.engine.cache import Cache
-from cabinbench.engine.evaluator import Evaluator
+from cabinbench.cache import Cache, bound, prune_cache
+from cabinbench.engine.evaluator import Evaluator, Node
 from cabinbench.engine.features import Summary
 from cabinbench.errors import InputError, unknown
 from cabinbench.plan.matrix import Matrix
 from cabinbench.plan.rows import Row, Rows
 from cabinbench.plan.tasks import Planner, Task
 from cabinbench.runner.execute import Failure
-from cabinbench.runner.pool import Here, Limits, Pool
+from cabinbench.runner.pool import Backend, Here, Limits, Pool
 from cabinbench.runner.progress import tracked
 from cabinbench.runner.saving import save_fold, save_table
 from cabinbench.runner.schedule import schedule
 from cabinbench.store import Store
 
+PRUNE_SECONDS = 120
 Unit = tuple[Row, int, int]  # a row, a seed and a fold
 
 
@@ -32,10 +36,12 @@ class Resources:
     jobs: int | None = None
     threads: int | None = None
     device: str = "auto"
+    scheduler: Any = None  # the address of a Dask scheduler, or a client
     time_limit: float | None = None
     memory_limit: float | None = None
 
     def __post_init__(self) -> None:
+        bound()
         if self.device not in ("auto", "cpu", "cuda"):
             raise InputError(unknown("device", self.device, ("auto", "cpu", "cuda")))
         for name in ("threads", "time_limit", "memory_limit"):
@@ -43,10 +49,12 @@ class Resources:
                 raise InputError(f"{name} must be above 0, not {value}")
         if self.jobs is not None and self.jobs < 0:
             raise InputError(f"jobs must be 0 or more, not {self.jobs}; the default is all cores")
-        if self.jobs == 0 and (self.time_limit or self.memory_limit):
+        if self.jobs == 0 and not self.scheduler and (self.time_limit or self.memory_limit):
             raise InputError("a time or memory limit needs workers, so jobs cannot be 0")
 
     def resolved_device(self) -> str:
+        if self.scheduler:
+            return "cuda" if self.device == "cuda" else "cpu"  # this machine's GPU says nothing
         # Importing torch takes seconds, which a machine without a driver is spared.
         if self.device == "cpu" or (self.device == "auto" and not shutil.which("nvidia-smi")):
             return "cpu"
@@ -58,23 +66,25 @@ class Resources:
 
 
 class Session:
-    def __init__(self, matrix: Matrix, resources: Resources) -> None:
+    """The workers of one run. Datasets are always read on this machine."""
+
+    def __init__(self, resources: Resources) -> None:
         self._resources, self._evaluator = resources, Evaluator(Cache())
-        self._expansion = Rows(matrix, resources.resolved_device())
-        limits = Limits(resources.time_limit, resources.memory_limit)
-        self._pool = Here() if resources.jobs == 0 else Pool(limits)
+        self._limits = Limits(resources.time_limit, resources.memory_limit)
+        self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.close()
+        self._cleanup.close()
 
-    def rows(self) -> list[Row]:
-        loads, planner = self._expansion.loads, Planner(self._evaluator)
+    def rows(self, matrix: Matrix) -> list[Row]:
+        expansion = Rows(matrix, self._resources.resolved_device())
+        loads, planner = expansion.loads, Planner(self._evaluator)
         tasks = {name: planner.want(Summary(load)) for name, load in loads.items()}
         for task in planner.tasks.values():
-            task.peers = len(planner.tasks)
+            task.peers = len(loads)
         unread = {}
         for task, value in self._do(planner.tasks.values(), "Reading"):
             for name in (name for name in tasks if tasks[name] is task):
@@ -83,8 +93,8 @@ class Session:
                 if isinstance(value, Failure):
                     unread[name] = value.error
                     print(value.traceback, end="", file=sys.stderr)
-        rows = self._expansion.expand(self._evaluator, unread)
-        for reason in self._expansion.skipped:
+        rows = expansion.expand(self._evaluator, unread)
+        for reason in expansion.skipped:
             print(f"Skipped on {reason}", file=sys.stderr)
         return rows
 
@@ -94,15 +104,15 @@ class Session:
         for row in rows:
             for (seed, fold), node in row.results.items():
                 if not (store and store.is_done(row.record, seed, fold)):
-                    planner.want(node, row.table and row.table.grapher)
+                    planner.want(node, row.table.grapher if row.table else None)
                     missing[node.key].append((row, seed, fold))
         if planner.tasks:
             planner.count_peers(node for row in rows for node in row.results.values())
         return planner, missing
 
-    def run(self, out: str | Path) -> tuple[list[Row], bool]:
+    def run(self, matrix: Matrix, out: str | Path) -> tuple[list[Row], bool]:
         """The rows, and whether all of them succeeded."""
-        rows, store = self.rows(), Store.create(out)
+        rows, store = self.rows(matrix), Store.create(out)
         stored = store.tables()
         for table in {row.table for row in rows if row.table}:
             if table.record["id"] not in stored or not store.samples(table.record["id"]).exists():
@@ -111,28 +121,63 @@ class Session:
             store.add_row(row.record)
         planner, missing = self.plan(rows, store)
         succeeded = all(row.table for row in rows)
-        for key, outcome in self._outcomes(planner, missing):
+        for key, outcome in self._outcomes(planner, missing, rows):
             succeeded &= not isinstance(outcome, Failure)
             for row, seed, fold in missing[key]:
                 save_fold(store, row, seed, fold, outcome)
         return rows, succeeded
 
-    def _outcomes(self, planner: Planner, wanted: Collection[str]) -> Iterator[tuple[str, Any]]:
+    def compute(self, nodes: Collection[Node[Any]]) -> None:
+        """Have these nodes in the cache, where they do not fail."""
+        planner = Planner(self._evaluator)
+        for node in nodes:
+            planner.want(node)
+        planner.count_peers(nodes)
+        for _ in self._do(planner.tasks.values(), "Extracting"):
+            pass
+
+    def _outcomes(
+        self, planner: Planner, wanted: Collection[str], rows: list[Row]
+    ) -> Iterator[tuple[str, Any]]:
         tasks = list(planner.tasks.values())
         for key in (key for key in wanted if key in planner.cached):
             if found := self._evaluator.cache.read(key):
                 yield key, found[0]
             else:
-                tasks.append(Task(planner.cached[key], wanted=True, peers=len(wanted)))
-        for task, value in self._do(tasks, "Fitting"):
+                node = planner.cached[key]
+                tasks.append(Task(node, reads=node.needs(), wanted=True, peers=len(wanted)))
+        cluster = self._cluster(rows) if tasks and self._resources.scheduler else None
+        for task, value in self._do(tasks, "Fitting", cluster):
             if task.wanted:
                 yield task.node.key, value
 
-    def _do(self, tasks: Collection[Task], title: str) -> Iterator[tuple[Task, Any]]:
+    def _do(
+        self, tasks: Collection[Task], title: str, cluster: Backend | None = None
+    ) -> Iterator[tuple[Task, Any]]:
         if not tasks:
-            return iter(())
+            return
+        # A cluster's cores lie on many machines, so no task can take those of the others.
+        threads = self._resources.threads or (1 if cluster else None)
+        pruned = time.monotonic()
+        for ended in tracked(schedule(tasks, cluster or self._local, threads), tasks, title):
+            yield ended
+            if time.monotonic() - pruned > PRUNE_SECONDS:
+                prune_cache()
+                pruned = time.monotonic()
+
+    @cached_property
+    def _local(self) -> Backend:
         from joblib import cpu_count
 
         jobs = self._resources.jobs
-        cores = cpu_count() if jobs is None else max(jobs, 1)
-        return tracked(schedule(tasks, self._pool, cores, self._resources.threads), tasks, title)
+        backend = Here() if jobs == 0 else Pool(self._limits, jobs or cpu_count())
+        self._cleanup.callback(prune_cache)
+        return self._cleanup.enter_context(closing(backend))
+
+    def _cluster(self, rows: list[Row]) -> Backend:
+        from cabinbench.runner.cluster import Cluster
+
+        steps = {step for row in rows for step in row.steps}
+        cluster = Cluster(self._resources.scheduler, self._limits, steps)
+        self._cleanup.enter_context(closing(cluster)).check()
+        return cluster

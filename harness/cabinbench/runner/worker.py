@@ -7,7 +7,7 @@ import threading
 from queue import SimpleQueue
 from typing import Any
 
-from cabinbench.engine.cache import Cache
+from cabinbench.cache import Cache
 from cabinbench.engine.evaluator import Evaluator
 from cabinbench.runner.execute import Job, execute, limit_threads
 
@@ -40,4 +40,7 @@ def serve() -> None:
         job = jobs.get()
         if job.threads != threads:
             limit_threads(threads := job.threads)
-        answer(DONE, execute(job, evaluator))
+        value = execute(job, evaluator)
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            torch.cuda.empty_cache()  # the other workers share the GPU
+        answer(DONE, value)
