@@ -23,8 +23,7 @@ class Files(TableDataset):
 
     def files(self) -> list[Path]:
         sheet = self._sheet()
-        columns = [*self._columns("audio").values(), *self._columns("image").values()]
-        named = {path for column in columns for path in _paths(sheet, column) if path}
+        named = {path for _, column in self._media for path in _paths(sheet, column) if path}
         return [sheet.path, *sorted(named)]
 
     def _columns(self, kind: str) -> dict[str, str]:
@@ -32,15 +31,20 @@ class Files(TableDataset):
         given = getattr(self, kind)
         return {kind: given} if isinstance(given, str) else given or {}
 
-    def _features(self, sheet: Sheet, taken: set[str]) -> dict[str, list[str]]:
-        media = [*self._columns("audio").items(), *self._columns("image").items()]
-        if not media:
+    @property
+    def _media(self) -> list[tuple[str, str]]:
+        return [*self._columns("audio").items(), *self._columns("image").items()]
+
+    def _taken(self, sheet: Sheet) -> set[str]:
+        return super()._taken(sheet) | {sheet.find(column) for _, column in self._media}
+
+    def _features(self, sheet: Sheet) -> dict[str, list[str]]:
+        if not self._media:
             raise InputError("files needs 'audio' or 'image': the column that holds the paths")
-        names = [*(name for name, _ in media), *(self.modalities or ())]
+        names = [*(name for name, _ in self._media), *(self.modalities or ())]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f"two modalities are named '{twice[0]}'")
-        taken = taken | {sheet.find(column) for _, column in media}
-        return super()._features(sheet, taken) if self.modalities else {}
+        return super()._features(sheet) if self.modalities else {}
 
     def _modalities(self, sheet: Sheet, features: Mapping[str, list[str]]) -> dict[str, Batch]:
         batches: dict[str, Batch] = {}

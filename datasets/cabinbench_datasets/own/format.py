@@ -1,6 +1,6 @@
 """The options that settle how a table was saved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 # How R, pandas and spreadsheets write that there is no value.
@@ -19,7 +19,16 @@ class Format:
     sheet: str | None = None
     missing: tuple[float | str, ...] = ()
     date_format: str | None = None
+    time_unit: Literal["day", "min", "s", "ms", "us", "ns"] = "s"
 
     @property
     def missing_words(self) -> list[str]:
         return [*NO_VALUE, *(code for code in self.missing if isinstance(code, str))]
+
+    @property
+    def missing_codes(self) -> list[float]:
+        return [code for code in self.missing if not isinstance(code, str)]
+
+    def plain(self) -> "Format":
+        """These options alone, without those of a subclass."""
+        return Format(**{option.name: getattr(self, option.name) for option in fields(Format)})

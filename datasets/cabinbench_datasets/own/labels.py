@@ -1,6 +1,6 @@
 """A column as classes: its own words, or ratings put into bins."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -24,9 +24,9 @@ def read_labels(sheet: Sheet, name: str, bins: Bins | None, levels: Sequence[str
         if between := int((pd.isna(labels) & ~np.isnan(ratings)).sum()):
             sheet.dropped["ratings outside every bin"] += between
         return pd.Series(labels, dtype="str")
-    codes = [code if isinstance(code, str) else f"{code:g}" for code in sheet.format.missing]
     # Zero is a common code for a dead sensor, and a common class.
-    labels = sheet.names(name, [*sheet.format.missing_words, *(set(codes) - {"0"})])
+    codes = [f"{code:g}" for code in sheet.format.missing_codes if code]
+    labels = sheet.names(name, [*sheet.format.missing_words, *codes])
     if not levels:
         return labels
     spelling = {folded(str(level)): str(level) for level in levels}
@@ -46,14 +46,3 @@ def bin_order(bins: Bins) -> list[str]:
         if bins[lower][1] > bins[upper][0]:
             raise InputError(f"bins '{lower}' and '{upper}' overlap")
     return order
-
-
-def class_order(labels: Iterable[str], bins: Bins | None, levels: Sequence[str]) -> list[str]:
-    """The classes that occur: by bin, by level, by number, or else by name."""
-    found = set(labels)
-    if bins or levels:
-        return [name for name in (bin_order(bins) if bins else map(str, levels)) if name in found]
-    try:
-        return sorted(sorted(found), key=float)
-    except ValueError:
-        return sorted(found)

@@ -1,7 +1,9 @@
 """Cells as numbers, with a decimal point or comma, and never a guess between the two."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -21,29 +23,36 @@ ADVICE = "list it in 'missing' if it means no value, or leave out the column or 
 
 
 def numbers(sheet: Sheet, names: Sequence[str], advice: str = ADVICE) -> np.ndarray:
-    """These columns as a matrix, with NaN for what is missing."""
+    """These columns as a matrix, with NaN for what is empty or has a code for missing."""
     names = [sheet.find(name) for name in names]
-    mark = sheet.format.decimal or _decimal_mark(sheet, names)
+    mark = decimal_mark(sheet, names)
     values = np.empty((len(names), len(sheet)))
     for row, name in zip(values, names):
-        row[:] = _column(sheet, name, mark, advice)
-        sheet.refuse(np.isinf(row), name, f"is not finite; {advice}")
-    if codes := [code for code in sheet.format.missing if not isinstance(code, str)]:
-        values[np.isin(values, codes)] = np.nan
+        row[:] = as_written(sheet, name, mark, advice)
+        row[np.isin(row, sheet.format.missing_codes)] = np.nan
     return values.T
+
+
+def as_written(sheet: Sheet, name: str, mark: str, advice: str) -> np.ndarray:
+    """One column, in which a numeric code for missing is a number like any other."""
+    values = _column(sheet, name, mark, advice)
+    sheet.refuse(np.isinf(values), name, f"is not finite; {advice}")
+    return values
 
 
 def _column(sheet: Sheet, name: str, mark: str, advice: str) -> np.ndarray:
     cells = sheet.cells[name]
     if _typed(cells):
         return cells.cast(pa.float64(), safe=False).to_numpy()
-    absent = pa.array(["", "NA", *sheet.format.missing_words])
-    if mark == "." and cells.type == pa.string():
-        try:
-            # Nearly every file ends here, so the spellings below cost it nothing.
-            return _floats(pc.if_else(pc.is_in(cells, absent), None, cells))
-        except pa.ArrowInvalid:
-            pass
+    if cells.type == pa.string():
+        # Nearly every file ends here, so the spellings below cost it nothing.
+        absent = pa.array(["", "NA", *sheet.format.missing_words])
+        cells = pc.if_else(pc.is_in(cells, absent), None, cells)
+        with suppress(pa.ArrowInvalid):
+            if mark == ".":
+                return _floats(cells)
+            if not pc.any(pc.match_substring(cells, ".")).as_py():
+                return _floats(pc.replace_substring(cells, ",", "."))
     cells = pc.utf8_lower(sheet.text(name))
     absent = pa.array([*NO_NUMBER, *(word.lower() for word in sheet.format.missing_words)])
     cells = pc.if_else(pc.is_in(cells, absent), None, cells)
@@ -69,21 +78,29 @@ def _floats(cells: pa.ChunkedArray) -> np.ndarray:
     return cells.cast(pa.float64()).to_numpy()
 
 
-def _decimal_mark(sheet: Sheet, names: Sequence[str]) -> str:
-    """The mark of the first cell that reads only one way, which then holds for the file."""
-    texts = [name for name in names if not _typed(sheet.cells[name])]
+def clear_mark(sheet: Sheet, names: Sequence[str]) -> Literal[".", ","] | None:
+    """The option `decimal`, or else the mark of the first cell that reads only one way."""
+    if sheet.format.decimal:
+        return sheet.format.decimal
     top = replace(sheet, cells=sheet.cells[:100], rows=sheet.rows[:100])
     for part in (top, sheet):
-        for name in texts:
+        for name in (name for name in names if not _typed(sheet.cells[name])):
             cells = part.text(name)
             cells = cells.filter(pc.match_substring_regex(cells, "[.,]"))
             point, comma = (pc.match_substring_regex(cells, NUMBER[mark]) for mark in ".,")
             if len(clear := point.filter(pc.xor(point, comma))):
-                sheet.format = replace(sheet.format, decimal="." if clear[0].as_py() else ",")
-                return str(sheet.format.decimal)
+                return "." if clear[0].as_py() else ","
+    return None
+
+
+def decimal_mark(sheet: Sheet, names: Sequence[str]) -> str:
+    """The mark of these columns, which then holds for the file."""
+    if mark := clear_mark(sheet, names):
+        sheet.format = replace(sheet.format, decimal=mark)
+        return mark
     # Semicolons come from countries where a point may group thousands.
     doubtful = r"^[-+−]?\d+[.,]\d+$" if sheet.format.separator == ";" else r"^[-+−]?\d+,\d+$"
-    for name in texts:
+    for name in (name for name in names if not _typed(sheet.cells[name])):
         sheet.refuse(
             pc.match_substring_regex(sheet.text(name), doubtful).fill_null(False).to_numpy(),
             name,

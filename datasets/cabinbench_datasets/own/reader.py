@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, zip_longest
@@ -17,6 +17,7 @@ import pyarrow.csv
 
 from cabinbench import InputError, unknown
 from cabinbench_datasets.own.format import Format
+from cabinbench_datasets.own.numbers import clear_mark
 from cabinbench_datasets.own.sheet import Sheet, folded, tidy
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -25,19 +26,29 @@ TITLE_ROWS = 100
 UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 
 Rows = Sequence[Sequence[str]]
+Chooser = Callable[[Sheet], Sequence[str]]
 
 
-def read_sheet(path: Path, format: Format, wanted: Sequence[str] = ()) -> Sheet:
-    """Read a table. Its header is the row that names the `wanted` columns."""
+def read_sheet(
+    path: Path, format: Format, wanted: Sequence[str] = (), numeric: Chooser | None = None
+) -> Sheet:
+    """Read a table. Its header is the row that names the `wanted` columns.
+
+    `numeric` changes only the speed: shown the first rows, it names the columns that will be read
+    as numbers and as nothing else.
+    """
     if not path.is_file():
         raise InputError(f"{path} is not a file")
-    suffix = path.suffix.lower()
-    read = _parquet if suffix in (".parquet", ".pq") else _delimited
-    sheet = (_workbook if suffix in WORKBOOKS else read)(path, format, wanted)
+    if path.suffix.lower() in (".parquet", ".pq"):
+        sheet = _parquet(path, format)
+    elif path.suffix.lower() in WORKBOOKS:
+        sheet = _workbook(path, format, wanted)
+    else:
+        sheet = _delimited(path, format, wanted, numeric)
     return _named_columns(_data_rows(sheet))
 
 
-def _parquet(path: Path, format: Format, _: Sequence[str]) -> Sheet:
+def _parquet(path: Path, format: Format) -> Sheet:
     from pyarrow.parquet import ParquetFile
 
     try:
@@ -55,7 +66,9 @@ def _workbook(path: Path, format: Format, wanted: Sequence[str]) -> Sheet:
             if format.sheet is not None and format.sheet not in book.sheet_names:
                 raise InputError(f"{path}: {unknown('sheet', format.sheet, book.sheet_names)}")
             values = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for name in ([format.sheet] if format.sheet else book.sheet_names)
             }
     except (CalamineError, OSError) as error:
@@ -82,22 +95,30 @@ def _cell(value: object, mark: str) -> str:
     return (text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text).replace(".", mark)
 
 
-def _delimited(path: Path, format: Format, wanted: Sequence[str]) -> Sheet:
+def _delimited(path: Path, format: Format, wanted: Sequence[str], numeric: Chooser | None) -> Sheet:
     text = _decoded(path, format.encoding)
     if format.separator is not None and len(format.separator) != 1:
         raise InputError(f"'separator' must be one character, not {format.separator!r}")
     top = text[: 2**20]
-    count = format.header or TITLE_ROWS
+    count = (format.header or 0) + TITLE_ROWS
     heads = {mark: _split(top, mark, count) for mark in format.separator or SEPARATORS}
     fits = {mark: _header(rows, format, wanted) for mark, rows in heads.items()}
     separator = max(fits, key=lambda mark: fits[mark][0])
     format, header = replace(format, separator=separator), fits[separator][1]
-    names = _names(path, heads[separator], header)
-    with suppress(pa.ArrowInvalid):
-        cells = _even_rows(text, separator, names, header + 1)
-        one_line = not any("\n" in cell for row in heads[separator][: header + 1] for cell in row)
-        if one_line and _plainly_quoted(text, separator, header + 1 + len(cells)):
-            return Sheet(path, cells, header + 2 + np.arange(len(cells)), format)
+    head = heads[separator]
+    names = _names(path, head, header)
+    if not any("\n" in cell for row in head[: header + 1] for cell in row):
+        # From the fastest way to read the rows to the most forgiving; all give the same values.
+        encoded = pa.py_buffer(text.encode())
+        if numeric:
+            with suppress(pa.ArrowInvalid, InputError):
+                first = _named_columns(_from_rows(path, format, head, header))
+                columns = numeric(first)
+                settled = replace(format, decimal=clear_mark(first, columns))
+                if settled.decimal or separator == ",":
+                    return _even_rows(path, settled, encoded, names, header, columns)
+        with suppress(pa.ArrowInvalid):
+            return _even_rows(path, format, encoded, names, header, ())
     return _from_rows(path, format, _all_rows(path, text, separator), header)
 
 
@@ -123,26 +144,36 @@ def _split(text: str, separator: str, count: int) -> Rows:
     return rows
 
 
-def _even_rows(text: str, separator: str, names: Sequence[str], skip: int) -> pa.Table:
-    """The fast way, for rows that are all as long as the header."""
-    numbered = [str(number) for number in range(len(names))]
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(text.encode()),
-        pyarrow.csv.ReadOptions(column_names=numbered, skip_rows=skip, use_threads=False),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, ignore_empty_lines=False, newlines_in_values=True
-        ),
+def _even_rows(
+    path: Path,
+    format: Format,
+    encoded: pa.Buffer,
+    names: Sequence[str],
+    header: int,
+    numeric: Sequence[str],
+) -> Sheet:
+    """Rows that are all as long as the header and plainly quoted; others raise `ArrowInvalid`."""
+    types = {
+        str(place): pa.float64() if tidy(name) in numeric else pa.string()
+        for place, name in enumerate(names)
+    }
+    cells = pyarrow.csv.read_csv(
+        pa.BufferReader(encoded),
+        pyarrow.csv.ReadOptions(column_names=list(types), skip_rows=header + 1, use_threads=False),
+        pyarrow.csv.ParseOptions(delimiter=format.separator, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(numbered, pa.string()), check_utf8=False
+            column_types=types,
+            null_values=["", "NA", *format.missing_words],
+            decimal_point=format.decimal or ".",
+            check_utf8=False,
         ),
-    ).rename_columns(names)
-
-
-def _plainly_quoted(text: str, separator: str, rows: int) -> bool:
-    """Whether no quote follows a space or spans lines, as one that is never closed would."""
-    if '"' not in text:
-        return True
-    return f'{separator} "' not in text and rows == text.count("\n") + (text[-1] != "\n")
+    )
+    # A quote that follows a space, or is never closed, leaves one of these inside a cell.
+    for column in (column for column in cells.columns if column.type == pa.string()):
+        written = b"".join(chunk.buffers()[2] or b"" for chunk in column.chunks)
+        if b'"' in written or b"\n" in written:
+            raise pa.ArrowInvalid("irregular quotes")
+    return Sheet(path, cells.rename_columns(names), header + 2 + np.arange(len(cells)), format)
 
 
 def _all_rows(path: Path, text: str, separator: str) -> Rows:
@@ -204,7 +235,7 @@ def _data_rows(sheet: Sheet) -> Sheet:
     for column in sheet.cells.columns:
         if empty.any():
             empty[empty] = _blank(column.filter(empty))
-    sheet = sheet.take(~empty)
+    sheet = replace(sheet.take(~empty), empty_rows=sheet.rows[empty])
     if not len(sheet):
         return sheet
     last = int(sheet.rows[-1])

@@ -20,7 +20,7 @@ from cabinbench_datasets.own.format import Format
 
 def tidy(text: str) -> str:
     """Without stray or invisible spaces, and with a whole number spelt as one: 2.0 is 2."""
-    text = " ".join(re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", text)).split())
+    text = " ".join(re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", text)).split())
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
 
 
@@ -50,6 +50,7 @@ class Sheet:
     rows: np.ndarray
     format: Format
     dropped: Counter[str] = field(default_factory=Counter)
+    empty_rows: np.ndarray = field(default_factory=lambda: np.arange(0))
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,6 +1,6 @@
 """The dataset `table`: a row per sample, with its features in columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from cabinbench import Batch, Dataset, InputError, Samples, Table
 from cabinbench_datasets.own.format import Format
-from cabinbench_datasets.own.labels import class_order, read_labels
+from cabinbench_datasets.own.labels import bin_order, read_labels
 from cabinbench_datasets.own.numbers import numbers
 from cabinbench_datasets.own.reader import read_sheet
 from cabinbench_datasets.own.sheet import Sheet
@@ -54,12 +54,11 @@ class TableDataset(Dataset, Format):
         index = index.assign(
             **{r: seconds(sheet, roles[r]) for r in ("start", "end") if r in roles}
         )
-        features = self._features(sheet, {*roles.values(), *sheet.select(self.drop)})
+        features = self._features(sheet)
         modalities = self._modalities(sheet, features)
-        used = {name for names in features.values() for name in names}
-        index = index.assign(**_metadata(sheet, index, roles, used))
-        self.classes = class_order(index["label"].dropna().unique(), self.bins, self.levels) or None
-        self.ordered = bool(self.bins or self.levels)
+        index = index.assign(**_metadata(sheet, index, roles, self._numeric(sheet)))
+        self.classes = bin_order(self.bins) if self.bins else list(map(str, self.levels)) or None
+        self.ordered = bool(self.classes)
         self.dropped = dict(sheet.dropped)
         return Samples(index, modalities)
 
@@ -70,14 +69,20 @@ class TableDataset(Dataset, Format):
     def _sheet(self) -> Sheet:
         if (self.start is None) != (self.end is None):
             raise InputError("'start' and 'end' go together: set both or neither")
-        options = Format(**{name: getattr(self, name) for name in Format.__dataclass_fields__})
-        sheet = read_sheet(Path(self.path), options, list(self._roles.values()))
+        sheet = read_sheet(Path(self.path), self.plain(), list(self._roles.values()), self._numeric)
         if not len(sheet):
             raise InputError(f"{self.path} has no rows under its header")
         return sheet
 
-    def _features(self, sheet: Sheet, taken: set[str]) -> dict[str, list[str]]:
+    def _numeric(self, sheet: Sheet) -> list[str]:
+        return [name for names in self._features(sheet).values() for name in names]
+
+    def _taken(self, sheet: Sheet) -> set[str]:
+        return {*map(sheet.find, self._roles.values()), *sheet.select(self.drop)}
+
+    def _features(self, sheet: Sheet) -> dict[str, list[str]]:
         """The columns of each modality."""
+        taken = self._taken(sheet)
         features = {}
         for modality, patterns in (self.modalities or {"features": ["*"]}).items():
             chosen = sheet.select([patterns] if isinstance(patterns, str) else map(str, patterns))
@@ -91,9 +96,8 @@ class TableDataset(Dataset, Format):
 
     def _modalities(self, sheet: Sheet, features: Mapping[str, list[str]]) -> dict[str, Batch]:
         # Read together, since one modality's cells may settle the decimal mark of another's.
-        names = [name for names in features.values() for name in names]
         edges = np.cumsum([len(names) for names in features.values()])[:-1]
-        blocks = np.hsplit(numbers(sheet, names, ADVICE), edges)
+        blocks = np.hsplit(numbers(sheet, self._numeric(sheet), ADVICE), edges)
         return {
             modality: Table(np.ascontiguousarray(values), names)
             for (modality, names), values in zip(features.items(), blocks)
@@ -120,7 +124,7 @@ def _identified(
 
 
 def _metadata(
-    sheet: Sheet, index: pd.DataFrame, roles: Mapping[str, str], used: set[str]
+    sheet: Sheet, index: pd.DataFrame, roles: Mapping[str, str], used: Sequence[str]
 ) -> dict[str, pd.Series]:
     """What `where` may ask about. A column does not take on a role merely by its name."""
     ids = {name: index[role] for role, name in roles.items() if role in IDS}

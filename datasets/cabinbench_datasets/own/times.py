@@ -8,16 +8,16 @@ import pandas as pd
 import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
-from cabinbench_datasets.own.numbers import numbers
+from cabinbench_datasets.own.numbers import as_written, decimal_mark
 from cabinbench_datasets.own.sheet import Sheet
 
-UNITS = {"min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+UNITS = {"day": 86400.0, "min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 CLOCK = r"(?i)^(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)\s*(?:([ap])m)?$"
 DATE = r"\d[-/.年]\w+[-/.月]\d|\d:\d|\d,? [^\W\d]{3,}\.?,? \d|^[^\W\d]{3,}\.? \d+,? \d"
 
 
-def seconds(sheet: Sheet, name: str, unit: str = "s") -> np.ndarray:
-    """A column of times, NaN where it is empty. `unit` is that of plain numbers."""
+def seconds(sheet: Sheet, name: str) -> np.ndarray:
+    """A column of times, NaN where it is empty."""
     name = sheet.find(name)
     cells = sheet.cells[name]
     if pa.types.is_duration(cells.type):
@@ -29,10 +29,9 @@ def seconds(sheet: Sheet, name: str, unit: str = "s") -> np.ndarray:
     first = str(text[text.first_valid_index()]) if text.notna().any() else ""
     grouped = re.fullmatch(r"\d{1,3}(\.\d{3})+(,\d+)?", first)
     if not sheet.format.date_format and (grouped or not re.search(DATE, first)):
-        return (
-            numbers(sheet, [name], "a time is a number, a clock reading or a date")[:, 0]
-            * UNITS[unit]
-        )
+        advice = "a time is a number, a clock reading or a date"
+        plain = as_written(sheet, name, decimal_mark(sheet, [name]), advice)
+        return plain * UNITS[sheet.format.time_unit]
     text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     if re.match(CLOCK, first.replace(",", ".")) and not sheet.format.date_format:
         return _clock(sheet, name, text)

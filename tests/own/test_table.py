@@ -1,0 +1,246 @@
+import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import soundfile
+from hypothesis import given, strategies as st
+
+from cabinbench import InputError
+from cabinbench_datasets.own.files import Files
+from cabinbench_datasets.own.format import Format
+from cabinbench_datasets.own.reader import read_sheet
+from cabinbench_datasets.own.table import TableDataset
+from cabinbench_datasets.own.times import seconds
+
+CLEAN = """driver,state,speed,gaze x
+007,alert,12.5,-0.25
+007,drowsy,1234.75,
+王伟,alert,80.125,0.5
+王伟,drowsy,7,1.5
+王伟,alert,9,2
+"""
+VALUES = [[12.5, -0.25], [1234.75, np.nan], [80.125, 0.5], [7, 1.5], [9, 2]]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, name="t.csv", **options):
+        path = tmp_path / name
+        if content is not None:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        dataset = TableDataset(path=path, **{"label": "state", "subject": "driver"} | options)
+        return dataset, dataset.load()
+
+    return load
+
+
+def assert_clean(samples):
+    assert samples.index["subject"].tolist() == ["007"] * 2 + ["王伟"] * 3
+    assert samples.index["label"].tolist() == ["alert", "drowsy", "alert", "drowsy", "alert"]
+    np.testing.assert_array_equal(samples.modalities["features"].values, VALUES)
+
+
+SAVED = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": GERMAN,
+    "grouped thousands": GERMAN.replace("1234", "1.234"),
+    "quoted thousands": CLEAN.replace("1234.75", '"1,234.75"'),
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "title rows": "Study 2, wave 1, by state, in km/h, raw\n\n" + CLEAN,
+    "sep line": "sep=;\n" + GERMAN,
+    "empty rows": CLEAN.replace("\n王", "\n\n,,,\n王"),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "short row": CLEAN.replace("1234.75,", "1234.75"),
+    "spaces": CLEAN.replace(",", " , "),
+    "space before quote": CLEAN.replace(",alert", ', "alert"'),
+    "case": CLEAN.replace("driver,state", "Driver,STATE").replace("alert,9", "Alert,9"),
+    "spelt missing": CLEAN.replace("1234.75,", "1234.75,#N/A"),
+    "typeset minus": CLEAN.replace("-", "−"),
+    "header on two lines": CLEAN.replace("gaze x", '"gaze\nx"'),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_saved_forms_give_the_clean_result(load, form):
+    dataset, samples = load(SAVED[form])
+    assert_clean(samples)
+    assert samples.modalities["features"].columns == ["speed", "gaze x"]
+    assert not dataset.dropped
+
+
+def test_encoding_is_named_not_guessed(load):
+    with pytest.raises(InputError, match=r"t\.csv, row 4: .*set 'encoding'"):
+        load(CLEAN.encode("gb18030"))
+    assert_clean(load(None, encoding="gb18030")[1])
+    assert_clean(load(CLEAN.encode("utf-16"), encoding="utf-16")[1])
+
+
+def test_parquet_and_workbook(load, tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN, encoding="utf-8")
+    frame = pd.read_csv(tmp_path / "t.csv", dtype={"driver": str})
+    frame.astype({"state": "category"}).to_parquet(tmp_path / "t.parquet")
+    assert_clean(load(None, "t.parquet")[1])
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"notes": ["pilot"]}).to_excel(book, sheet_name="about")
+        frame.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
+    assert_clean(load(None, "t.xlsx")[1])
+    with pd.ExcelWriter(tmp_path / "t.xlsx", mode="a") as book:
+        frame[:2].to_excel(book, sheet_name="pilot", index=False)
+    with pytest.raises(InputError, match="set 'sheet'"):
+        load(None, "t.xlsx")
+    assert_clean(load(None, "t.xlsx", sheet="data")[1])
+
+
+def test_a_true_number_among_typed_ones_is_not_read_as_thousands(load, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["driver", "state", "x"], [1, 0, 1.234], [2, 1, "2,5"]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=r"row 3.*'decimal'"):
+        load(None, "t.xlsx")
+    _, samples = load(None, "t.xlsx", decimal=",")
+    assert samples.modalities["features"].values.ravel().tolist() == [1.234, 2.5]
+    assert samples.index["label"].tolist() == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("driver;state;x\na;b;1.234\n", r"row 2, column 'x': '1\.234'.*set 'decimal'"),
+        ('driver,state,x\na,b,"1,234"\n', "set 'decimal'"),
+        (GERMAN.replace("1,5", "1.5"), r"row 5, column 'gaze x'.*decimal mark"),
+        ("\n" + CLEAN.replace("80.125", "fast"), r"row 5, column 'speed': 'fast'.*'drop'"),
+        (CLEAN.replace("80.125", "inf"), "row 4.*not finite"),
+        (CLEAN.replace("80.125", "80,125"), "row 4: 5 cells under 4"),
+        (CLEAN.replace("alert,80", '"alert,80'), "row 4: a quote"),
+        (CLEAN.replace(",0.5", ',"0.5'), "row 4: a quote"),
+        (CLEAN.replace("007,drowsy", ",drowsy"), "row 3, column 'driver'.*subject unknown"),
+        (CLEAN.replace("state", "states"), "did you mean 'states'"),
+        (CLEAN.replace("gaze x", "speed"), "several columns are named 'speed'"),
+        ("driver,state,x\n", "no rows"),
+        ("", "no row of column names"),
+    ],
+)
+def test_refusals_name_place_and_cause(load, content, message):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+def test_what_is_left_out_is_counted(load):
+    header, *rows = CLEAN.splitlines()
+    rows = [f"{number},{row}" for number, row in enumerate(rows)]
+    lines = [
+        f",{header}",
+        ",,,km/h,px",
+        *rows[:2],
+        f",{header}",
+        *rows[2:],
+        ",,,3,",
+        ",Sum,all,9,9",
+    ]
+    dataset, samples = load("\n".join(lines), skip_rows=[2, -1])
+    assert_clean(samples)
+    assert dataset.dropped == {
+        "rows in skip_rows": 2,
+        "repeated header rows": 1,
+        "columns without a name": 1,
+        "rows without a label and an id": 1,
+    }
+
+
+def test_roles_modalities_and_metadata(load):
+    content = "id,y,part,fold,v [m/s],gaze_x,gaze_y\n1,0,Train,a,-1,2,3\n2,,TEST,b,4,5,-1\n"
+    roles = {"label": "y", "subject": "id", "fold": "part", "missing": [-1]}
+    modalities = {"car": ["V [m/s]"], "eye": ["gaze_*", "?"]}
+    _, samples = load(content, modalities=modalities, **roles)
+    assert samples.modalities["eye"].columns == ["gaze_x", "gaze_y"]
+    np.testing.assert_array_equal(samples.modalities["car"].values, [[np.nan], [4]])
+    assert samples.index["label"].isna().tolist() == [False, True]
+    assert samples.index["fold"].tolist() == ["train", "test"]
+    assert samples.index["fold_column"].tolist() == ["a", "b"]
+    with pytest.raises(InputError, match="never features"):
+        load(content, modalities={"leak": ["y"]}, **roles)
+
+
+def test_bins_and_levels_order_the_classes(load):
+    content = "driver,state,x\n" + "".join(f"a,{rating},0\n" for rating in (1, 3, 5, 6, 9))
+    dataset, samples = load(content, bins={"high": [7, 9], "mid": [3, 5], "low": [1, 3]})
+    assert samples.index["label"].fillna("").tolist() == ["low", "mid", "mid", "", "high"]
+    assert (dataset.classes, dataset.ordered) == (["low", "mid", "high"], True)
+    assert dataset.dropped == {"ratings outside every bin": 1}
+    with pytest.raises(InputError, match="overlap"):
+        load(content, bins={"low": [1, 5], "high": [4, 9]})
+    assert load(CLEAN, levels=["Drowsy", "Alert"])[1].index["label"][0] == "Alert"
+    with pytest.raises(InputError, match=r"row 3.*none of the 'levels'"):
+        load(CLEAN, levels=["alert", "asleep"])
+
+
+MARCH = datetime.datetime(2024, 3, 1, 13, tzinfo=datetime.UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["0", "1500"], {"time_unit": "ms", "missing": (0,)}, [0, 1.5]),
+        (["0,5", "1"], {}, [0.5, 1]),
+        (["0:00:01,5", "25:00:00"], {}, [1.5, 90000]),
+        (["12:00:01 AM", "1:00:00 PM"], {}, [1, 46800]),
+        (["01:30.5", "02:00"], {}, [90.5, 120]),
+        (["01:30", "02:00"], {"date_format": "%M:%S"}, [90, 120]),
+        (["2024-03-01 13:00:00", "2024-03-01T14:00:00.25+01:00"], {}, [MARCH, MARCH + 0.25]),
+        (["01.03.2024 13:00:00", "01.03.2024 13:00:00,5"], {}, [MARCH, MARCH + 0.5]),
+        (["3/1/2024 13:00", "3/14/2024 13:00"], {}, [MARCH, MARCH + 13 * 86400]),
+        (["2024/3/1 13:00:00", ""], {}, [MARCH, np.nan]),
+        (["01/03/2024 13:00"], {"date_format": "%d/%m/%Y %H:%M"}, [MARCH]),
+        (["01/03/2024 13:00"], {}, "day or the month first; set 'date_format'"),
+        (["01:30", "02:00"], {}, "minutes or hours"),
+        (["2024-03-01", "soon"], {}, "row 3.*'soon' cannot be read as a date"),
+    ],
+)
+def test_times(tmp_path, cells, options, expected):
+    (tmp_path / "t.csv").write_text("t;x\n" + "".join(f"{cell};1\n" for cell in cells))
+    sheet = read_sheet(tmp_path / "t.csv", Format(**options))
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            seconds(sheet, "t")
+    else:
+        np.testing.assert_allclose(seconds(sheet, "t"), expected, rtol=0, atol=1e-6)
+
+
+@given(
+    st.lists(st.floats(allow_infinity=False), min_size=1, max_size=6),
+    st.sampled_from([",.", ";,", "\t,", ";.", "\t.", ",,"]),
+)
+def test_any_numbers_survive_any_dialect(tmp_path_factory, values, dialect):
+    path = tmp_path_factory.getbasetemp() / "numbers.csv"
+    frame = pd.DataFrame({"y": "a", "x": values, "clear": 0.5})
+    frame.to_csv(path, sep=dialect[0], decimal=dialect[1], index=False)
+    samples = TableDataset(path=path, label="y").load()
+    np.testing.assert_array_equal(samples.modalities["features"].values[:, 0], values)
+
+
+def test_files(tmp_path):
+    import cv2
+
+    (tmp_path / "media").mkdir()
+    soundfile.write(tmp_path / "media/a.wav", np.full(80, 0.5), 8000)
+    cv2.imwrite(str(tmp_path / "media/a.png"), np.full((4, 4), 9, np.uint8))
+    path = tmp_path / "clips.csv"
+    path.write_text("y,clip,face,age\nup,media\\a.wav,,30\ndown,,media/a.png,40\n")
+    dataset = Files(path=path, label="y", audio={"speech": "clip"}, image="face")
+    samples = dataset.load()
+    assert [file.name for file in dataset.files()] == ["clips.csv", "a.png", "a.wav"]
+    assert list(samples.modalities) == ["speech", "image"]
+    speech, image = samples.modalities.values()
+    assert (speech[0][0] == 0.5).all() and speech[1] is None
+    assert (image[1] == 9).all() and image[0] is None
+    mixed = Files(path=path, label="y", audio="clip", modalities={"person": ["age"]}).load()
+    assert mixed.modalities["person"].values.tolist() == [[30], [40]]
+    (tmp_path / "media/a.png").unlink()
+    with pytest.raises(InputError, match=r"row 3, column 'face': 'media/a\.png' is not a file"):
+        dataset.files()
