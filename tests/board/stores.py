@@ -1,12 +1,16 @@
 """Synthetic stores, written through `Store` as a run would write them."""
 
+import os
+import shutil
+
 import numpy as np
 import pyarrow as pa
+import pytest
 
 from cabinbench.keys import digest
 from cabinbench.store import AXES, Store
 
-DEFAULTS = dict.fromkeys(AXES) | {
+DEFAULTS = dict.fromkeys(AXES, "none") | {
     **{"modalities": "all", "extractor": "default", "scale": "zscore", "adapter": "none"},
     **{"selector": "none", "fusion": "concat", "classifier": "logistic", "split_seed": 0},
     **{"inner_folds": 3, "trials": 0, "sampler": "tpe", "metric": "macro_f1"},
@@ -104,3 +108,36 @@ class Results:
 
     def _labels(self, probabilities):
         return pa.array(self.classes).take(probabilities.argmax(1))
+
+
+NAMES = ["<script>alert(1)</script>", "=1+1", "a|b", "50%_&", r"\input{x}$^$#~", "[*x*](y) 驾驶"]
+
+
+def awkward_store(folder):
+    """Awkward names in every place where a user or a plugin can put one."""
+    curve = {"x": [1, 2, 3], "lines": {NAMES[4]: [1, None, 2]}, "x_label": NAMES[0], "y_label": ""}
+    shown = [
+        {"kind": "curve", **curve},
+        {"kind": "ranking", "names": NAMES, "values": [3, 2, 1, 0, -1, None]},
+        {"kind": "columns", "names": NAMES[:2]},
+    ]
+    trials = [{"params": {"C": c}, "score": c / 4, "state": "complete"} for c in (2, 1, 3)]
+    record = {
+        "notes": [NAMES[0] + "\x1b[2J\nmore"],
+        "exhibits": [{"stage": "s", "component": NAMES[4], "title": NAMES[0]} | e for e in shown],
+        "tuning": {"metric": "macro_f1", "inner_folds": 3, "chosen": {"C": 3}, "trials": trials},
+    }
+    for protocol, lift in ("subject", 0), ("random", 0.4):
+        about = {"dataset": NAMES[0], "protocol": protocol, "leaky": lift > 0, "caveat": NAMES[3]}
+        results = Results(folder, classes=NAMES[:4], **about)
+        for i, name in enumerate(NAMES):
+            results.add(lift + 0.6 - i / 10, classifier=name, blanked=NAMES[3:5], record=record)
+        results.add(0, classifier="broken", failing=[0])
+    return folder
+
+
+def program(name):
+    """The path of a program that the test needs. Only CI insists on it."""
+    if not (path := shutil.which(name)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}")
+    return path

@@ -1,21 +1,20 @@
 """The leaderboard: scores, intervals and comparisons, computed from stores alone.
 
-results -> predictions -> ranking (bootstrap) -> comparisons -> records | sheets | report
+results -> predictions -> ranking (bootstrap) -> comparisons -> records | sheets -> text | report
 """
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cabinbench.board import records, text
+from cabinbench.board import records, sheets, text
 from cabinbench.board.ranking import rank
-from cabinbench.board.sheets import sheets
 from cabinbench.errors import InputError, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMATS = ("table", "md", "csv", "json", "latex")
+FORMATS = ("table", "md", "csv", "json", "latex", "html")
 
 
 def leaderboard(
@@ -41,6 +40,10 @@ def render(
     """
     if format not in FORMATS:
         raise InputError(unknown("format", format, FORMATS))
+    if format == "html":
+        from cabinbench.board.report import report
+
+        return report(rank(folders, ["robustness", "cost", *metrics], tables))
     board = rank(folders, metrics, tables)
     match format:
         case "json":
@@ -48,7 +51,21 @@ def render(
         case "csv":
             return records.as_csv(board)
         case "md":
-            return text.markdown(sheets(board))
+            return text.markdown(sheets.sheets(board))
         case "latex":
-            return text.latex(sheets(board))
-    return text.terminal(sheets(board), width)
+            return text.latex(sheets.sheets(board))
+    return text.terminal(sheets.sheets(board), width)
+
+
+def figures(
+    *folders: str | Path, output: str | Path, format: str = "svg", rows: Collection[str] = ()
+) -> list[Path]:
+    """Write the report's figures into the folder `output`, as "svg" or "pdf".
+
+    Confusion matrices, curves and the like are those of each leader, or of the `rows` named by id.
+    """
+    from cabinbench.board.plots import export
+
+    if format not in ("svg", "pdf"):
+        raise InputError(unknown("figure format", format, ("svg", "pdf")))
+    return export(rank(folders, ["cost"], None), Path(output), format, rows)

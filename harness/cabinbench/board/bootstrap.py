@@ -11,6 +11,8 @@ import numpy as np
 
 DRAWS = 2000
 LEVEL = 0.95
+# In simulation max-T errs about one point more often than its level says, so this gives 5%.
+TEST_LEVEL = 0.96
 FEWEST = 5  # with fewer units there are no intervals
 ENOUGH = 30  # with fewer, the table warns
 
@@ -52,7 +54,7 @@ class Bootstrap:
         variance = covariance.diagonal()
         error = np.sqrt(np.maximum(variance[:, None] + variance - 2 * covariance, 1e-12))
         largest = _largest_t(centred.astype(np.float32), error.astype(np.float32))
-        threshold = self._widened(float(np.quantile(largest, LEVEL)))
+        threshold = self._widened(float(np.quantile(largest, TEST_LEVEL)))
         leader = scores.argmax()
         return scores[leader] - scores <= threshold * error[leader]
 

@@ -6,9 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from cabinbench.board.results import PIPELINE_AXES, Row, Table, grouped
-
-NEUTRAL = ("none", "all", "default", "concat", "zscore", "0", "None", "logistic")
+from cabinbench.board.results import DEFAULTS, PIPELINE_AXES, Row, Table, grouped
 
 
 @dataclass
@@ -18,6 +16,12 @@ class Gap:
     honest: Table
     leaky: Table
     pairs: list[tuple[Row, Row]]  # honest and leaky; the best leaky score comes first
+
+    @property
+    def headline(self) -> float:
+        """The gap of the pipeline that someone who trusted the leaky split would report."""
+        honest, leaky = self.pairs[0]
+        return leaky.macro_f1 - honest.macro_f1
 
 
 @dataclass
@@ -48,9 +52,12 @@ def gaps(tables: list[Table]) -> list[Gap]:
         a, b = honest.record, leaky.record
         if a["data"] == b["data"] and a["leaky"] is False and b["leaky"]:
             twins = _pipelines(honest.ranked)
-            pairs = [(twins[p], row) for p, row in _pipelines(leaky.ranked).items() if p in twins]
-            if pairs:
-                found.append(Gap(honest, leaky, pairs))
+            pairs = grouped(
+                (row.record["access"], (twins[pipeline], row))
+                for pipeline, row in _pipelines(leaky.ranked).items()
+                if pipeline in twins
+            )
+            found += [Gap(honest, leaky, alike) for alike in pairs.values()]
     return found
 
 
@@ -58,10 +65,10 @@ def effects(table: Table) -> list[Effect]:
     rows = list(_pipelines(table.ranked).values())
     found = []
     for axis in PIPELINE_AXES:
-        values = grouped((str(row.axes.get(axis)), row) for row in rows)
+        values = grouped((row.axes[axis], row) for row in rows)
         if len(values) < 2:
             continue
-        baseline = min(values, key=lambda v: (v not in NEUTRAL, -len(values[v]), v))
+        baseline = min(values, key=lambda v: (v != DEFAULTS[axis], -len(values[v]), v))
         twins = {row.pipeline(but=axis): row for row in values.pop(baseline)}
         changes = []
         for value, users in values.items():
@@ -88,7 +95,7 @@ def mean_ranks(tables: list[Table]) -> list[MeanRanks]:
         for table in tables
         for access, rows in table.by_access().items()
         if not table.record["shuffled"]
-        and (finished := _pipelines([row for row in rows if row.status == "ok"]))
+        and len(finished := _pipelines([row for row in rows if row.status == "ok"])) > 1
     )
     found = []
     for entries in contests.values():

@@ -1,6 +1,7 @@
 """Stored predictions as confusion matrices, one for each unit that the bootstrap draws."""
 
 from collections.abc import Iterator
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -33,25 +34,17 @@ class Truth:
         self.sizes = np.bincount(units)
         self._cells = (units * len(self.classes) + self.true) * len(self.classes)
 
-    def counts(self, row: Row, part: str = "predictions", column: str = "predicted") -> np.ndarray:
+    def counts(self, row: Row) -> np.ndarray:
         """Counts by seed, unit, true class and predicted class."""
-        shape = (len(self.sizes), len(self.classes), len(self.classes))
-        counts = []
-        for seed in row.record["seeds"]:
-            folds = self._folds(row, part, seed, [column], [column])
-            predicted = np.concatenate([self._numbers(fold[column], path) for path, fold in folds])
-            counts.append(np.bincount(self._cells + predicted, minlength=np.prod(shape)))
-        return np.reshape(counts, (-1, *shape))
+        return self._counts(row, "predictions", ["predicted"])["predicted"]
 
     def blanked(self, row: Row) -> dict[str, np.ndarray]:
-        """The counts with each modality blanked, for those that every fold has."""
-        paths = [
-            row.store.fold_file(row.record, "blanked", f["seed"], f["fold"]) for f in row.folds
-        ]
-        if not all(path.exists() for path in paths):
+        """The counts with each modality blanked. A row with one modality has none."""
+        path = row.store.fold_file(row.record, "blanked", row.record["seeds"][0], 0)
+        if not path.exists():
             return {}
-        modalities = [name for name in _read(paths[0], None, []).column_names if name != "sample"]
-        return {modality: self.counts(row, "blanked", modality) for modality in modalities}
+        modalities = [name for name in _read(path, None, []).column_names if name != "sample"]
+        return self._counts(row, "blanked", modalities)
 
     def log_loss(self, row: Row) -> float | None:
         if not all(fold.get("probabilities", True) for fold in row.folds):
@@ -64,6 +57,16 @@ class Truth:
             probabilities = np.column_stack([stored[name].to_numpy() for name in columns])
             losses.append(metrics.log_loss(self.true, probabilities))
         return float(np.mean(losses))
+
+    def _counts(self, row: Row, part: str, columns: list[str]) -> dict[str, np.ndarray]:
+        shape = (len(self.sizes), len(self.classes), len(self.classes))
+        counts: dict[str, list[np.ndarray]] = {name: [] for name in columns}
+        for seed in row.record["seeds"]:
+            folds = list(self._folds(row, part, seed, columns, columns))
+            for name in columns:
+                predicted = np.concatenate([self._numbers(fold[name], at) for at, fold in folds])
+                counts[name].append(np.bincount(self._cells + predicted, minlength=prod(shape)))
+        return {name: np.reshape(seeds, (-1, *shape)) for name, seeds in counts.items()}
 
     def _folds(
         self, row: Row, part: str, seed: int, columns: list[str], labels: list[str]

@@ -13,7 +13,7 @@ from cabinbench.errors import InputError, unknown
 from cabinbench.metrics import METRICS, class_recall, score
 
 ALWAYS = ("macro_f1", "f1", "accuracy")
-CHOICES = (*METRICS, "recall", "log_loss", "cost", "robustness")
+CHOICES = (*METRICS, "recall", "log_loss", "cost", "robustness", "id")
 
 
 @dataclass

@@ -8,7 +8,6 @@ from typing import Any
 from cabinbench.board.comparisons import gaps, mean_ranks
 from cabinbench.board.ranking import ALWAYS, Board
 from cabinbench.board.results import Row, Table
-from cabinbench.store import AXES
 
 
 def records(board: Board) -> list[dict[str, Any]]:
@@ -30,7 +29,7 @@ def records(board: Board) -> list[dict[str, Any]]:
     return [
         {
             "id": row.record["id"],
-            **{axis: row.axes.get(axis) for axis in AXES},
+            **row.record["axes"],
             "seed": row.record["seeds"],
             "status": row.status,
             "access": row.record["access"],

@@ -15,6 +15,12 @@ from cabinbench.store import AXES, Finding, FoldRecord, RowRecord, Store, TableR
 
 SPLIT_AXES = ("dataset", "protocol", "split_seed", "folds")
 PIPELINE_AXES = tuple(axis for axis in AXES if axis not in SPLIT_AXES)
+DEFAULTS = {
+    **{"protocol": "subject", "modalities": "all", "lookback": "none", "train_step": "none"},
+    **{"extractor": "default", "scale": "zscore", "adapter": "none", "selector": "none"},
+    **{"fusion": "concat", "classifier": "logistic", "split_seed": "0", "folds": "5"},
+    **{"inner_folds": "3", "trials": "0", "sampler": "tpe", "metric": "macro_f1"},
+}
 
 
 @dataclass(eq=False)
@@ -32,9 +38,9 @@ class Row:
     rank: int | None = None
     tied: bool | None = None  # cannot be told from the leader
 
-    @property
-    def axes(self) -> dict[str, Any]:
-        return self.record["axes"]
+    @cached_property
+    def axes(self) -> dict[str, str]:
+        return {axis: str(value) for axis, value in self.record["axes"].items()}
 
     @property
     def macro_f1(self) -> float:
@@ -71,7 +77,7 @@ class Row:
 
     def pipeline(self, but: str = "") -> tuple[str, ...]:
         """What makes it the same pipeline in another table, or the same but for one axis."""
-        return tuple(str(self.axes.get(axis)) for axis in PIPELINE_AXES if axis != but)
+        return tuple(self.axes[axis] for axis in PIPELINE_AXES if axis != but)
 
 
 @dataclass(eq=False)

@@ -1,13 +1,13 @@
 """The leaderboard for people: what each table says, whatever its format."""
 
-from collections import Counter
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cabinbench.board.bootstrap import ENOUGH
-from cabinbench.board.comparisons import NEUTRAL, Gap, MeanRanks, effects, gaps, mean_ranks
+from cabinbench.board.comparisons import Gap, MeanRanks, effects, gaps, mean_ranks
 from cabinbench.board.ranking import Board
-from cabinbench.board.results import PIPELINE_AXES, Row, Table, grouped
+from cabinbench.board.results import DEFAULTS, PIPELINE_AXES, Row, Table, grouped
 
 HEADINGS = {
     "macro_f1": "macro-F1",
@@ -17,11 +17,12 @@ HEADINGS = {
     "peak_mb": "peak MB",
 }
 TIED = "*"
+SELF_EVIDENT = ("modalities", "extractor", "adapter", "selector", "fusion", "classifier")
 
 
 @dataclass
 class Sheet:
-    """Columns of text between a title and notes. The first `keys` columns name the row."""
+    """Columns of text between a title and notes."""
 
     title: str
     flags: list[str]
@@ -40,19 +41,16 @@ class Sheet:
 def sheets(board: Board) -> list[Sheet]:
     found = []
     for table in board.tables:
-        found += [ranking_sheet(table, rows) for rows in table.by_access().values()]
-        # With one axis, the effects would only repeat the table.
-        if (
-            len((sheet := effect_sheet(table)).names["axis"]) > 1
-            and len(_varying(table.ranked)) > 1
-        ):
-            found.append(sheet)
+        found += [
+            ranking_sheet(table, r, "id" in board.metrics) for r in table.by_access().values()
+        ]
+        found += effect_sheets(table)
     found += map(mean_rank_sheet, mean_ranks(board.tables))
     found += map(gap_sheet, gaps(board.tables))
     return found + unloaded_sheets(board.unloaded)
 
 
-def ranking_sheet(table: Table, rows: list[Row]) -> Sheet:
+def ranking_sheet(table: Table, rows: list[Row], ids: bool = False) -> Sheet:
     record = table.record
     ranked = [row for row in rows if row.status == "ok"]
     numbers = {}
@@ -66,10 +64,9 @@ def ranking_sheet(table: Table, rows: list[Row]) -> Sheet:
     if record["subjects"]:
         size += f" of {_count(record['subjects'], 'subject')}"
     lead = f"{size}, {_count(len(record['folds']), 'fold')}. {_shared(rows)}".strip()
+    flags, names = flags_of([table], rows), _names(rows, ids)
     warnings, notes = _warnings(table, rows), _notes(table, rows)
-    return Sheet(
-        table.name, _flags([table], rows), lead, _names(rows), numbers, ranks, warnings, notes
-    )
+    return Sheet(table.name, flags, lead, names, numbers, ranks, warnings, notes)
 
 
 def _warnings(table: Table, rows: list[Row]) -> list[str]:
@@ -110,7 +107,7 @@ def _notes(table: Table, rows: list[Row]) -> list[str]:
     if any(name.startswith("without_") for name in scores):
         key.append("'without' is macro-F1 with that modality blanked at test time.")
     if "fit_s" in scores:
-        key.append("Fit time is per fold, prediction time per sample.")
+        key.append("Fit time is per fold, prediction time per sample; shared stages count in full.")
     if rows[0].record["access"] == "transductive":
         key.append("Transductive rows saw unlabelled test data, and are ranked apart.")
     notes = [" ".join(key), record["caveat"], *_by_row("Note", rows, [row.notes for row in rows])]
@@ -123,19 +120,21 @@ def _by_row(kind: str, rows: list[Row], messages: list[list[str]]) -> list[str]:
     said = []
     for message, about in grouped((m, r) for r, own in zip(rows, messages) for m in own).items():
         common = [axis for axis in axes if axis not in _varying(about)]
-        alike = [r for r in rows if all(r.axes.get(a) == about[0].axes.get(a) for a in common)]
+        alike = [r for r in rows if all(r.axes[a] == about[0].axes[a] for a in common)]
         if len(about) == len(rows):
             said.append(f"{kind}: {message}")
         elif len(alike) == len(about):
-            said.append(f"{kind} ({label(about[0], common)}): {message}")
+            said.append(f"{kind} ({_label(about[0], common)}): {message}")
         else:
             more = f"; {len(about) - 3} more" if len(about) > 3 else ""
-            said.append(f"{kind} ({'; '.join(label(r, axes) for r in about[:3])}{more}): {message}")
+            said.append(f"{kind} ({'; '.join(_label(r, axes) for r in about[:3])}{more}): {message}")
     return said
 
 
-def effect_sheet(table: Table) -> Sheet:
-    found = effects(table)
+def effect_sheets(table: Table) -> list[Sheet]:
+    # With one axis, the effects would only repeat the table.
+    if len(_varying(table.ranked)) < 2 or not (found := effects(table)):
+        return []
     names = {
         "axis": [effect.axis for effect in found],
         "component": [effect.value + " (transductive)" * effect.transductive for effect in found],
@@ -147,11 +146,10 @@ def effect_sheet(table: Table) -> Sheet:
         "pairs": [str(effect.pairs) for effect in found],
     }
     lead = "Mean change in macro-F1 with the other axes held equal. Each interval stands alone."
-    return Sheet(f"Effects on {table.name}", table.flags, lead, names, numbers)
+    return [Sheet(f"Effects on {table.name}", table.flags, lead, names, numbers)]
 
 
 def gap_sheet(gap: Gap) -> Sheet:
-    honest, leaky = gap.honest.record, gap.leaky.record
     rows = [row for row, _ in gap.pairs]
     numbers = {
         "honest": [f"{row.macro_f1:.3f}" for row in rows],
@@ -160,8 +158,8 @@ def gap_sheet(gap: Gap) -> Sheet:
     }
     splits = [t.name.removeprefix(f"{t.record['dataset']}, ") for t in (gap.honest, gap.leaky)]
     lead = f"Macro-F1 under {splits[0]} (honest) and {splits[1]} (leaky). {_shared(rows)}".strip()
-    flags = ["simulated"] * leaky["simulated"]
-    return Sheet(f"Leak gap on {honest['dataset']}", flags, lead, _names(rows), numbers)
+    flags = flags_of([gap.honest], rows)
+    return Sheet(f"Leak gap on {gap.honest.record['dataset']}", flags, lead, _names(rows), numbers)
 
 
 def mean_rank_sheet(contest: MeanRanks) -> Sheet:
@@ -169,7 +167,7 @@ def mean_rank_sheet(contest: MeanRanks) -> Sheet:
     datasets = ", ".join(dict.fromkeys(table.record["dataset"] for table in contest.tables))
     return Sheet(
         f"Mean ranks, protocol {contest.tables[0].record['protocol']}",
-        _flags(contest.tables, rows),
+        flags_of(contest.tables, rows),
         f"By macro-F1, among the pipelines that finished on each of {datasets}.",
         _names(rows),
         {"mean rank": [f"{mean:.2f}" for mean, _ in contest.rows]},
@@ -184,15 +182,33 @@ def unloaded_sheets(rows: list[Row]) -> list[Sheet]:
     ]
 
 
-def label(row: Row, axes: Sequence[str]) -> str:
+def _label(row: Row, axes: Sequence[str]) -> str:
     """A short name: the row's values on these axes."""
-    values = {axis: str(row.axes.get(axis)) for axis in axes or ["classifier"]}
+    values = {axis: row.axes[axis] for axis in axes or ["classifier"]}
     return ", ".join(v if a == "classifier" else f"{a} {v}" for a, v in values.items())
 
 
 def labels(rows: list[Row]) -> list[str]:
-    """A name for each row that tells it from the others."""
-    return [" · ".join(cells) for cells in zip(*_names(rows).values())]
+    """A name for each row that tells it from the others. Defaults go without saying."""
+    names = _names(rows)
+    return [
+        " · ".join(
+            value if name in SELF_EVIDENT else f"{name} {value}"
+            for name, value in zip(names, cells)
+            if name == "classifier" or value != DEFAULTS.get(name)
+        )
+        for cells in zip(*names.values())
+    ]
+
+
+def plain(text: str) -> str:
+    """One line, without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def pieces(name: str) -> list[str]:
+    """A component's name, cut where a line may break."""
+    return re.split(r"(?<=[ ,+&\[])", name)
 
 
 def heading(name: str) -> str:
@@ -204,7 +220,7 @@ def number(name: str, value: float | None) -> str:
     if value is None:
         return "-"
     if name in ("fit_s", "predict_ms", "peak_mb"):
-        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 0.001 else "<0.001"
+        return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2 if value >= 1 else 3}f}"
     return f"{value:.3f}"
 
 
@@ -216,40 +232,35 @@ def _count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def _flags(tables: list[Table], rows: list[Row]) -> list[str]:
+def flags_of(tables: list[Table], rows: list[Row]) -> list[str]:
     flags = list(dict.fromkeys(flag for table in tables for flag in table.flags))
     return flags + ["transductive"] * (rows[0].record["access"] == "transductive")
 
 
 def _varying(rows: list[Row]) -> list[str]:
-    return [axis for axis in PIPELINE_AXES if len({str(row.axes.get(axis)) for row in rows}) > 1]
+    return [axis for axis in PIPELINE_AXES if len({row.axes[axis] for row in rows}) > 1]
 
 
-def _names(rows: list[Row]) -> dict[str, list[str]]:
+def _names(rows: list[Row], ids: bool = False) -> dict[str, list[str]]:
     """The columns that tell these rows apart, and always the classifier."""
-    varying = _varying(rows)
-    axes = [axis for axis in PIPELINE_AXES if axis in varying or axis == "classifier"]
-    names = {
-        axis: ["-" if (v := r.axes.get(axis)) is None else str(v) for r in rows] for axis in axes
-    }
+    shown = {*_varying(rows), "classifier"}
+    names = {axis: [row.axes[axis] for row in rows] for axis in PIPELINE_AXES if axis in shown}
     seeds = [",".join(map(str, row.record["seeds"])) for row in rows]
     if len(set(seeds)) > 1:
         names["seeds"] = seeds
-    if len(accesses := [row.record["access"] for row in rows]) > accesses.count(accesses[0]):
-        names["access"] = accesses
-    if max(Counter(zip(*names.values())).values()) > 1:
-        names["store"] = [str(row.store.folder) for row in rows]
+    stores = [str(row.store.folder) for row in rows]
+    if len(set(zip(*names.values()))) < len(rows) and len(set(stores)) > 1:
+        names["store"] = stores
+    if ids or len(set(zip(*names.values()))) < len(rows):
+        names["id"] = [row.record["id"] for row in rows]
     return names
 
 
 def _shared(rows: list[Row]) -> str:
     """What all rows have in common, defaults aside."""
-    first = rows[0]
-    hidden = {"classifier", *_varying(rows)}
-    if not first.axes.get("trials"):
-        hidden |= {"inner_folds", "sampler", "metric"}
-    axes = [a for a in PIPELINE_AXES if a not in hidden and str(first.axes.get(a)) not in NEUTRAL]
-    said = [f"All rows: {label(first, axes)}."] if axes else []
+    first, hidden = rows[0], {"classifier", *_varying(rows)}
+    axes = [a for a in PIPELINE_AXES if a not in hidden and first.axes[a] != DEFAULTS[a]]
+    said = [f"All rows: {_label(first, axes)}."] if axes else []
     seeds = first.record["seeds"]
     if len(seeds) > 1 and all(row.record["seeds"] == seeds for row in rows):
         said.append(f"Means of {len(seeds)} seeds.")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tabulate import tabulate
 
-from cabinbench.board.sheets import Sheet
+from cabinbench.board.sheets import Sheet, pieces, plain
 
 EMPTY = "No results yet.\n"
 NARROWEST = 14  # a column of names is not wrapped below this
@@ -25,10 +25,10 @@ def terminal(sheets: list[Sheet], width: int | None) -> str:
     width = width or shutil.get_terminal_size((120, 24)).columns
     blocks = []
     for sheet in sheets:
-        above = [textwrap.fill(_line(text), width) for text in (sheet.heading, sheet.lead)]
+        above = [textwrap.fill(plain(text), width) for text in (sheet.heading, sheet.lead)]
         below = [_paragraph("! ", text, width) for text in sheet.warnings]
         below += [_paragraph("", text, width) for text in sheet.notes]
-        grids = [_grid(part, _line, "simple") for part in _fitted(sheet, width)]
+        grids = [_ruled(part) for part in _fitted(sheet, width)]
         underline = "=" * max(map(len, above[0].splitlines()))
         blocks += ["\n".join([above[0], underline, above[1]]), *grids, "\n".join(below)]
     return "\n\n".join(filter(None, blocks)) + "\n" if blocks else EMPTY
@@ -68,12 +68,17 @@ def latex(sheets: list[Sheet]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _ruled(sheet: Sheet) -> str:
+    """The headings go in as a row, since tabulate would pad each and 80 columns are few."""
+    head, *body = _grid(sheet, str, "plain").splitlines()
+    return "\n".join([head, "-" * len(head), *map(str.rstrip, body)])
+
+
 def _grid(sheet: Sheet, escape: Callable[[str], str], style: str) -> str:
     columns = ({"#": sheet.ranks} if sheet.ranks else {}) | sheet.names | sheet.numbers
-    cell = (lambda text: "\n".join(map(escape, text.split("\n")))) if style == "simple" else escape
     return tabulate(
-        [[cell(text) for text in row] for row in zip(*columns.values())],
-        headers=[escape(name) for name in columns],
+        [list(map(escape, row)) for row in (columns, *zip(*columns.values()))],
+        headers=() if style == "plain" else "firstrow",
         tablefmt=style,
         colalign=["left"] * (len(columns) - len(sheet.numbers)) + ["right"] * len(sheet.numbers),
         disable_numparse=True,
@@ -84,14 +89,14 @@ def _fitted(sheet: Sheet, width: int) -> list[Sheet]:
     """Wrap the names to fit the width; numbers that still do not fit go in a further grid."""
     if not sheet.names:
         return []
-    names = {name: [_line(cell) for cell in cells] for name, cells in sheet.names.items()}
+    names = {name: [plain(cell) for cell in cells] for name, cells in sheet.names.items()}
     width -= _width({"#": sheet.ranks}) if sheet.ranks else 0
-    reserved = min(_width(names), max(2 * NARROWEST, width // 3))
+    reserved = min(_width(names), max(NARROWEST + 10, width // 3))
     groups: list[dict[str, list[str]]] = [{}]
     for name, cells in sheet.numbers.items():
         if groups[-1] and reserved + _width(groups[-1] | {name: cells}) - 2 > width:
             groups.append({})
-        groups[-1][name] = cells
+        groups[-1][plain(name)] = cells
     return [
         replace(sheet, names=_wrapped(names, width - _width(numbers) + 2), numbers=numbers)
         for numbers in groups
@@ -108,13 +113,13 @@ def _wrapped(names: dict[str, list[str]], room: int) -> dict[str, list[str]]:
     limit = max(room - 2, NARROWEST)
     joined = [_wrap(" / ".join(cells), limit) for cells in zip(*names.values())]
     title = " / ".join(names)
-    return {title if len(title) + 2 <= limit else "pipeline": joined}
+    return {title if len(title) <= limit else "pipeline": joined}
 
 
 def _wrap(name: str, limit: int) -> str:
     """Break a component's name after its separators, where possible."""
     lines = [""]
-    for piece in re.findall(r"[^ ,+&\[]*[ ,+&\[]?", name):
+    for piece in pieces(name):
         if lines[-1] and len((lines[-1] + piece).rstrip()) > limit:
             lines.append("")
         lines[-1] += piece
@@ -122,28 +127,23 @@ def _wrap(name: str, limit: int) -> str:
 
 
 def _width(columns: dict[str, list[str]]) -> int:
-    """As tabulate lays them out: a heading is padded by two, and so is the gap to the next."""
-    return sum(max(len(name) + 2, *map(len, cells)) + 2 for name, cells in columns.items())
+    """With a gap of two after each column."""
+    return sum(max(len(name), *map(len, cells)) + 2 for name, cells in columns.items())
 
 
 def _paragraph(mark: str, text: str, width: int) -> str:
-    return textwrap.fill(_line(text), width, initial_indent=mark, subsequent_indent=" " * len(mark))
-
-
-def _line(text: str) -> str:
-    """One line, without the control characters that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+    return textwrap.fill(plain(text), width, initial_indent=mark, subsequent_indent=" " * len(mark))
 
 
 def _markdown(text: str) -> str:
-    text = _line(text).replace("&", "&amp;").replace("<", "&lt;")
+    text = plain(text).replace("&", "&amp;").replace("<", "&lt;")
     # An underscore inside a word, and brackets with no target, are already plain.
     return re.sub(r"[\\|*`~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])\(", r"\\\g<0>", text)
 
 
 def _latex(text: str) -> str:
     """Letters that pdflatex has no glyph for are written as their code points."""
-    text = _line(text).translate(LATEX).replace("--", "-{}-")
+    text = plain(text).translate(LATEX).replace("--", "-{}-")
     return re.sub(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿ°µ·]", lambda char: f"(U+{ord(char[0]):04X})", text)
 
 

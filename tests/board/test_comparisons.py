@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from board.stores import Results
+from scipy.stats import rankdata
+
+from cabinbench.board import leaderboard, render
+from cabinbench.board.comparisons import effects
+from cabinbench.board.ranking import rank
+from cabinbench.board.results import DEFAULTS
+from cabinbench.plan.matrix import Axes
+
+
+def test_the_leak_gap_pairs_equal_pipelines_on_equal_data(tmp_path):
+    Results(tmp_path).add(0.3)
+    Results(tmp_path).add(0.3, classifier="alone")
+    Results(tmp_path, protocol="random", leaky=True).add(0.9)
+    Results(tmp_path, protocol="random", leaky=True, shuffled=True).add(0)
+    Results(tmp_path, dataset="other", protocol="random", leaky=True).add(0.9)
+    rows = leaderboard(tmp_path).dropna(subset="leak_gap")
+    honest, leaky = rows.macro_f1
+    assert list(rows.protocol) == ["subject", "random"]
+    assert list(rows.leak_gap) == [leaky - honest] * 2
+    assert f"{leaky - honest:+.3f}" in render(tmp_path)
+
+
+def test_an_effect_compares_only_rows_that_differ_in_nothing_else(tmp_path):
+    results = Results(tmp_path)
+    for classifier, skill in ("svm", 0.2), ("knn", 0.4):
+        results.add(skill, classifier=classifier)
+        results.add(skill + 0.2, classifier=classifier, selector="mi")
+    results.add(1, classifier="unmatched", selector="mi")
+    scores = leaderboard(tmp_path).pivot(index="classifier", columns="selector", values="macro_f1")
+    (effect,) = (e for e in effects(rank([tmp_path], (), None).tables[0]) if e.axis == "selector")
+    assert (effect.value, effect.baseline, effect.pairs) == ("mi", "none", 2)
+    assert effect.change == pytest.approx((scores.mi - scores.none).mean())
+    assert 0 < effect.interval[0] < effect.change < effect.interval[1]
+
+
+def test_mean_ranks_cover_the_pipelines_that_finished_everywhere(tmp_path):
+    for dataset, skills in {"a": (0.2, 0.5, 0.8), "b": (0.8, 0.2, 0.5), "c": (0.2, 2, 2)}.items():
+        for name, skill in zip("xyz", skills):
+            Results(tmp_path, dataset=dataset).add(skill, classifier=name)
+    Results(tmp_path, dataset="a").add(1, classifier="once")
+    rows = leaderboard(tmp_path).dropna(subset="mean_rank")
+    scores = rows.pivot(index="dataset", columns="classifier", values="macro_f1")
+    expected = rankdata(-scores, axis=1).mean(0)
+    np.testing.assert_allclose(rows.groupby("classifier").mean_rank.first(), expected)
+    assert "Mean ranks" in render(tmp_path)
+
+
+def test_the_defaults_that_go_without_saying_are_the_matrixs():
+    assert {axis: str(Axes.model_fields[axis].default[0]) for axis in DEFAULTS} == DEFAULTS
