@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 from sklearn.metrics import accuracy_score, f1_score
+
 from timing import command, compare, timed
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from board.stores import Results
 from scipy.stats import rankdata
 
+from board.stores import Results
 from cabinbench.board import leaderboard, render
 from cabinbench.board.comparisons import effects
 from cabinbench.board.ranking import rank

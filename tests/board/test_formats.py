@@ -5,9 +5,9 @@ import subprocess
 from html import unescape
 
 import pytest
-from board.stores import NAMES, Results, awkward_store, program
 from markdown_it import MarkdownIt
 
+from board.stores import NAMES, Results, awkward_store, program
 from cabinbench.board import FORMATS, render
 from cabinbench.store import Store
 

@@ -8,9 +8,9 @@ import xml.etree.ElementTree as ET
 import numpy as np
 import pandas as pd
 import pytest
-from board.stores import NAMES, Results, awkward_store, program
 
 import cabinbench
+from board.stores import NAMES, Results, awkward_store, program
 from cabinbench.board import figures, leaderboard, render
 from cabinbench.board.exhibits import command, exhibits
 from cabinbench.board.ranking import rank

@@ -5,9 +5,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from board.stores import Results
 from sklearn import metrics
 
+from board.stores import Results
 from cabinbench import InputError
 from cabinbench.board import leaderboard, render
 

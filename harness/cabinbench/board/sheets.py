@@ -127,7 +127,9 @@ def _by_row(kind: str, rows: list[Row], messages: list[list[str]]) -> list[str]:
             said.append(f"{kind} ({_label(about[0], common)}): {message}")
         else:
             more = f"; {len(about) - 3} more" if len(about) > 3 else ""
-            said.append(f"{kind} ({'; '.join(_label(r, axes) for r in about[:3])}{more}): {message}")
+            said.append(
+                f"{kind} ({'; '.join(_label(r, axes) for r in about[:3])}{more}): {message}"
+            )
     return said
 
 

@@ -3,16 +3,19 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import accumulate, count
 
 from tabulate import tabulate
 
+from cabinbench.board.results import grouped
 from cabinbench.board.sheets import Sheet, pieces, plain
 
 EMPTY = "No results yet.\n"
 NARROWEST = 14  # a column of names is not wrapped below this
-LATEX_WIDTH, LATEX_ROWS = 76, 36  # what fits on a page at \footnotesize, in characters and rows
+LATEX_WIDTH, LATEX_LINES = 76, 40  # what fits on a page at \footnotesize, beside the notes
+LATEX_FLOATS = 16  # LaTeX can hold back only so many
 LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {char: f"{{{char}}}" for char in "[]*`"}
@@ -46,26 +49,32 @@ def markdown(sheets: list[Sheet]) -> str:
 def latex(sheets: list[Sheet]) -> str:
     """A `table` for each sheet, or several where one would run off the page."""
     lines = [r"% Needs \usepackage{booktabs}."]
+    floats = count(1)
     for sheet in sheets:
-        grids = []
-        for part in _fitted(sheet, LATEX_WIDTH):
-            head, *rows = _grid(part, _latex_cell, "latex_raw").split("\\hline\n")[:-1]
-            body = rows[1].splitlines()
-            for start in range(0, len(body), LATEX_ROWS):
-                page = [
-                    head + r"\toprule",
-                    rows[0] + r"\midrule",
-                    *body[start : start + LATEX_ROWS],
-                ]
-                grids.append("\n".join([*page, r"\bottomrule", r"\end{tabular}"]))
+        grids = [grid for part in _fitted(sheet, LATEX_WIDTH) for grid in _tabulars(part)]
         for number, grid in enumerate(grids or [""]):
             caption = f"{sheet.heading}. {'Continued.' if number else sheet.lead}"
-            lines += [r"\clearpage"] * (number % 8 == 7)  # LaTeX holds only so many floats
-            lines += [r"\begin{table}[htbp]", rf"\caption{{{_latex(caption)}}}", r"\footnotesize"]
-            lines += [rf"{{\centering{chr(10)}{grid}\par}}", r"\smallskip"]
-            lines += [rf"{_latex(text)}\par" for text in sheet.warnings + sheet.notes if not number]
-            lines += [r"\end{table}", ""]
+            notes = [] if number else sheet.warnings + sheet.notes
+            lines += [
+                r"\begin{table}[htbp]",
+                rf"\caption{{{_latex(caption)}}}",
+                r"\footnotesize\raggedright\setlength{\tabcolsep}{4pt}\smallskip",
+                *(r"{\centering", grid + r"\par}\smallskip"),
+                *(rf"{_latex(text)}\par" for text in notes),
+                r"\end{table}",
+                "" if next(floats) % LATEX_FLOATS else r"\clearpage",
+            ]
     return "\n".join(lines) + "\n"
+
+
+def _tabulars(sheet: Sheet) -> Iterator[str]:
+    begin, head, body, _ = _grid(sheet, _latex_cell, "latex_raw").split("\\hline\n")
+    rows = body.splitlines()
+    heights = [max(c.count("\n") + 1 for c in cells) for cells in zip(*sheet.names.values())]
+    pages = grouped((end // LATEX_LINES, row) for end, row in zip(accumulate(heights), rows))
+    for page in pages.values():
+        top = [begin + r"\toprule", head + r"\midrule"]
+        yield "\n".join([*top, *page, r"\bottomrule", r"\end{tabular}"])
 
 
 def _ruled(sheet: Sheet) -> str:
