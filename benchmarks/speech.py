@@ -15,12 +15,12 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
-from timing import compare, timed
 
 from cabinbench import Clips, Dataset, Sound
 from cabinbench_datasets.public.emodb import Emodb
 from cabinbench_datasets.public.ravdess import Ravdess
 from cabinbench_plugins.extractors.speech864 import Speech864
+from timing import compare, timed
 
 RATE = 16_000
 # Each corpus, and the column whose values are held out in turn.

@@ -103,7 +103,7 @@ def test_counts_of_a_built_utterance():
 def test_mfcc_are_librosas():
     wave = vowel(jitter=0.02)[0]
     wave -= wave.mean()
-    bands = {"n_mels": 26, "fmin": 20, "fmax": 7200, "htk": True, "mel_norm": None}
+    bands = {"n_mels": 40, "fmax": 7200}
     frames = {"n_fft": 512, "win_length": 400, "hop_length": 160}
     expected = librosa.feature.mfcc(y=wave, sr=RATE, n_mfcc=13, **bands, **frames)[1:]
     found = describe(wave, silence_db=90)

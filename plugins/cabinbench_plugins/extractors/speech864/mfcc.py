@@ -1,4 +1,4 @@
-"""Mel-frequency cepstral coefficients 1 to 12, from 26 bands as in HTK."""
+"""Mel-frequency cepstral coefficients 1 to 12, from 40 bands on Slaney's scale."""
 
 from functools import cache
 
@@ -8,8 +8,7 @@ import scipy.fft
 
 from .frames import FLOOR_DB, power_spectra
 
-BANDS = 26
-LOWEST_HZ = 20.0
+BANDS = 40
 # Of the rate. Resamplers differ above this, and features should not tell a file's first rate.
 HIGHEST = 0.45
 
@@ -27,6 +26,4 @@ def mfcc(mel: np.ndarray) -> np.ndarray:
 
 @cache
 def _filters(rate: int, size: int) -> np.ndarray:
-    return librosa.filters.mel(
-        sr=rate, n_fft=size, n_mels=BANDS, fmin=LOWEST_HZ, fmax=HIGHEST * rate, htk=True, norm=None
-    ).T.copy()
+    return librosa.filters.mel(sr=rate, n_fft=size, n_mels=BANDS, fmax=HIGHEST * rate).T.copy()
