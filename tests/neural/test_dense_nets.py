@@ -6,11 +6,10 @@ from cabinbench import Blocks, Context, Model, confusion, make, score
 from cabinbench.parts.report import Report
 
 
-def one_in_six(rows, seed):
-    """The anger study's shape: 36 columns, and a positive class of one sixth."""
+def clusters(rows, shares, seed):
     rng = np.random.default_rng(seed)
-    y = (rng.random(rows) < 1 / 6).astype(int)
-    X = rng.normal(size=(rows, 36)) + y[:, None] * (np.arange(36) < 8) * 1.5
+    y = rng.choice(len(shares), rows, p=shares)
+    X = rng.normal(size=(rows, 36)) + 0.6 * rng.normal(size=(len(shares), 36))[y]
     return X - X.mean(axis=0), y
 
 
@@ -19,14 +18,15 @@ def shapes(net):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_deep_elu_learns_on_every_seed(seed):
-    X, y = one_in_six(1500, seed)
-    model = Model("deep_elu").fit(X[:800], y[:800], Context(seed))
-    assert score("f1", confusion(y[800:], model.predict(X[800:]), 2), positive=1) > 0.75
+@pytest.mark.parametrize("shares", [[5 / 6, 1 / 6], [0.25] * 4], ids=["one in six", "four classes"])
+def test_deep_elu_learns_on_every_seed(shares, seed):
+    X, y = clusters(1000, shares, seed)
+    model = Model("deep_elu").fit(X[:400], y[:400], Context(seed))
+    assert score("macro_f1", confusion(y[400:], model.predict(X[400:]), len(shares))) > 0.85
 
 
 def test_the_defaults_are_the_studies_nets():
-    X, y = one_in_six(60, 0)
+    X, y = clusters(60, [0.5, 0.5], 0)
     assert shapes(make("classifier", "deep_elu[epochs=1]").fit(X, y).net_) == [15] * 13 + [2]
     assert shapes(make("classifier", "mlp[epochs=1]").fit(X, y).net_) == [60] * 3 + [2]
 

@@ -2,8 +2,7 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
-import torch
-from scipy.special import log_expit, logit, softmax
+from scipy.special import log_expit, softmax
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -33,7 +32,7 @@ class DeepElu(Classifier):
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.net_ = training.train(
-            lambda: self._net(X.shape[1], np.bincount(codes) / len(codes)),
+            lambda: self._net(X.shape[1]),
             X,
             codes,
             context,
@@ -49,20 +48,21 @@ class DeepElu(Classifier):
     def predict_proba(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
         return softmax(log_expit(training.outputs(self.net_, X, context)), axis=1)
 
-    def _net(self, columns: int, shares: np.ndarray) -> nn.Sequential:
-        """Under torch's own initialisation the input fades by the last layer, and the net answers
-        one class. Orthogonal weights carry it through, and the outputs start at the class shares.
+    def _net(self, columns: int) -> nn.Sequential:
+        """Under torch's own initialisation the input fades away before the last layer.
+
+        Orthogonal weights carry it through. The first layer starts small, so that what it learns
+        soon outweighs its random start.
         """
         sizes = [columns, *[self.units] * self.layers]
         net = nn.Sequential()
-        for inputs, units in pairwise(sizes):
+        for depth, (inputs, units) in enumerate(pairwise(sizes)):
             layer = nn.Linear(inputs, units)
-            # The gain makes up for what an ELU takes from its negative inputs.
-            nn.init.orthogonal_(layer.weight, gain=1.1)
+            nn.init.orthogonal_(layer.weight, gain=1.0 if depth else 0.3)
             nn.init.zeros_(layer.bias)
             net.extend([layer, nn.ELU()])
-        head = nn.Linear(sizes[-1], len(shares))
-        head.bias.data = torch.tensor(logit(shares.clip(1e-6, 1 - 1e-6))).float()
+        head = nn.Linear(sizes[-1], len(self.classes_))
+        nn.init.zeros_(head.bias)
         return net.append(head)
 
 
