@@ -1,4 +1,4 @@
-"""The transfer method as its paper writes it, with dense matrices: a peer and an oracle."""
+"""The transfer method as its paper writes it, with dense matrices: the peer in transfer.py."""
 
 import numpy as np
 from scipy import linalg
