@@ -1,6 +1,6 @@
 """`manifold_transfer` at the fatigue study's size and at ten times that, and on one utterance.
 
-    python benchmarks/transfer.py [large] [dense] [utterance]
+python benchmarks/transfer.py [large] [dense] [utterance]
 """
 
 import resource

@@ -26,7 +26,7 @@ def test_fuzzy_svm_is_an_svm_with_lin_and_wangs_weights(shifted):
 def test_s3vm_finds_the_gap_that_few_labels_miss():
     rng = np.random.default_rng(0)
     truth = np.arange(200) % 2
-    target = np.column_stack([rng.uniform(-2, 2, 200), rng.normal(2 * truth - 1, 0.15)])
+    target = np.column_stack([rng.uniform(-1.5, 1.5, 200), rng.normal(2 * truth - 1, 0.15)])
     source, y = np.array([[-1.0, -1], [1, 1]]), np.arange(2)
     assert SVC(C=100, gamma=0.1).fit(source, y).score(target, truth) < 0.85
     assert fitted("s3vm[C=100,gamma=0.1]", source, y, target).score(target, truth) == 1
@@ -57,7 +57,9 @@ def test_arsvm_agrees_with_the_papers_dual(shifted):
     H, K = np.eye(90) - 1 / 90, rbf_kernel(rows, gamma=0.1)
     penalty = 10 * M / np.linalg.norm(M) + 0.5 * H @ laplacian(rows, 10).toarray() @ H
     deformed = K @ np.linalg.inv(np.eye(90) + 2 * penalty @ K)
-    wanted = SVC(kernel="precomputed").fit(deformed[:40, :40], y).decision_function(deformed[:, :40])
+    wanted = (
+        SVC(kernel="precomputed").fit(deformed[:40, :40], y).decision_function(deformed[:, :40])
+    )
     np.testing.assert_allclose(model.decision_function(rows), wanted, atol=0.05)
 
 
@@ -65,7 +67,7 @@ def test_arsvm_follows_the_manifold():
     target, truth = make_moons(200, noise=0.05, random_state=0)
     source, y = np.array([[-1.0, 0.1], [2, 0.4]]), np.arange(2)
     assert SVC(gamma=5).fit(source, y).score(target, truth) < 0.9
-    assert fitted("arsvm[gamma=5,mu=10,C=100,lam=0]", source, y, target).score(target, truth) > 0.97
+    assert fitted("arsvm[gamma=5,mu=1,C=100,lam=0]", source, y, target).score(target, truth) > 0.97
 
 
 def test_cluster_refine_mends_a_rotated_target():

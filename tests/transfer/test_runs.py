@@ -30,7 +30,9 @@ def run(table, folder, **keys):
     folder.mkdir(exist_ok=True)
     table.to_csv(folder / "rows.csv", index=False)
     dataset = {"use": "table", "path": str(folder / "rows.csv"), "label": "state"}
-    dataset |= {role: name for role, name in (("subject", "driver"), ("domain", "site")) if name in table}
+    dataset |= {
+        role: name for role, name in (("subject", "driver"), ("domain", "site")) if name in table
+    }
     return cabinbench.run(dataset=dataset, out=folder / "out", jobs=0, **keys)
 
 
@@ -44,7 +46,7 @@ def test_adapters_take_the_held_out_drivers_as_their_target(drivers, tmp_path):
 
 def test_tuning_never_reads_the_targets_labels(drivers, tmp_path):
     drivers["site"] = np.where(drivers["driver"] < 4, "old", "new")
-    flipped = drivers.assign(state=drivers["state"] ^ (drivers["site"] == "new"))
+    flipped = drivers.assign(state=(drivers["state"] + (drivers["site"] == "new")) % 2)
     keys = {"adapter": "per_subject+manifold_transfer", "trials": 3, "inner_folds": 2}
     keys["protocol"] = "domain[source=old,target=new]"
     boards = run(drivers, tmp_path / "true", **keys), run(flipped, tmp_path / "flipped", **keys)
