@@ -34,8 +34,8 @@ def corpora(times: float = 1) -> list[np.ndarray]:
 
 def transfer(source: np.ndarray, y: np.ndarray, target: np.ndarray) -> np.ndarray:
     adapter = make("adapter", "manifold_transfer")
-    adapter.fit(source, y, Context(target=Unlabelled(target)))
-    return Model("svm").fit(adapter.transform(source), y).predict(adapter.transform(target))
+    embedded = adapter.fit_transform(source, y, Context(target=Unlabelled(target)))
+    return Model("svm").fit(embedded, y).predict(adapter.transform(target))
 
 
 def large() -> None:
@@ -65,7 +65,7 @@ def utterance() -> None:
     extractor, adapter = make("extractor", "speech864"), make("adapter", "manifold_transfer")
     context = Context(target=Unlabelled(target))
     scaler = make("adapter", "per_domain").fit(source, y, context)
-    model = Model("svm").fit(adapter.fit(source, y, context).transform(source), y)
+    model = Model("svm").fit(adapter.fit_transform(source, y, context), y)
 
     clips = make("dataset", "fatigue_sim[source=10,target=10]").load().modalities["speech"]
     wave = np.concatenate([clips.read(row, 22_050) for row in range(len(clips))])[: 3 * 22_050]

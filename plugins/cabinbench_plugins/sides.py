@@ -53,9 +53,9 @@ def mean_gaps(
     return E / np.sqrt(np.linalg.norm(E.T @ E))
 
 
-def laplacian(X: np.ndarray, neighbors: int) -> sparse.csr_array:
+def laplacian(X: np.ndarray, neighbors: int, metric: str = "euclidean") -> sparse.csr_array:
     """The normalised Laplacian of the graph with a unit edge from each row to its nearest."""
-    edges = sparse.csr_array(kneighbors_graph(X, min(neighbors, len(X) - 1)))
+    edges = sparse.csr_array(kneighbors_graph(X, min(neighbors, len(X) - 1), metric=metric))
     edges = edges.maximum(edges.T)
     shrink = sparse.diags_array(edges.sum(axis=1) ** -0.5)
     return sparse.csr_array(sparse.eye_array(len(X)) - shrink @ edges @ shrink)

@@ -97,6 +97,14 @@ def test_unseen_rows_are_embedded_one_by_one_and_beside_their_class(shifted, tex
     assert len(adapter.get_feature_names_out()) == unseen.shape[1]
 
 
+@pytest.mark.parametrize("text", ["manifold_transfer", "tca[exact_rows=0,rank=50]", "jda"])
+def test_training_rows_get_the_same_embedding_by_either_way(shifted, text):
+    source, y, target, _ = shifted()
+    adapter = make("adapter", text)
+    trained = adapter.fit_transform(source, y, Context(target=Unlabelled(target)))
+    np.testing.assert_allclose(trained, adapter.transform(source), atol=1e-8)
+
+
 def test_the_embedding_drops_the_direction_that_parts_the_domains(shifted):
     source, y, target, _ = shifted(columns=4)
     target = target + np.array([6, 0, 0, 0])

@@ -47,10 +47,11 @@ class KernelPencil(Pencil):
 
     def __init__(self, K: np.ndarray, L: sparse.csr_array, lam: float, k: int) -> None:
         self.K = K
-        # The start decides only how soon the answer comes, so it needs no seed of the run's.
+        # The start decides only how soon the answer comes: any seed and half the digits will do.
         basis = np.random.default_rng(0).standard_normal((len(K), min(len(K), 2 * k + 180)))
+        rough = K.astype(np.float32)
         for _ in range(2):
-            basis = linalg.qr(K @ basis, mode="economic")[0]
+            basis = linalg.qr((rough @ basis.astype(np.float32)).astype(float), mode="economic")[0]
         self.basis = basis
         super().__init__(K @ basis, L, lam)
 

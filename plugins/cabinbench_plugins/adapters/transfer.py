@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.preprocessing import normalize
 
 from cabinbench import Adapter, Context, Float, Int, Model
@@ -14,6 +15,7 @@ from cabinbench_plugins.sides import laplacian, mean_gaps, require, target_of
 
 # On the Nyström path, neighbours are sought along this many of the kernel's leading axes.
 GRAPH_COLUMNS = 64
+LEAST_EXPONENT = -40  # smaller kernel values change no sum, and slow the arithmetic down
 
 
 class Transfer(Adapter):
@@ -33,6 +35,12 @@ class Transfer(Adapter):
     space = {"k": Int(10, 200, log=True), "lam": Float(0.05, 1.0, log=True)}
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        self.fit_transform(X, y, context)
+        return self
+
+    def fit_transform(
+        self, X: np.ndarray, y: np.ndarray, context: Context = Context()
+    ) -> np.ndarray:
         require(self, positive=("k", "lam"))
         rows = self._inputs(np.vstack([X, target_of(X, context).X]))
         pencil, lift = self._pencil(rows, context)
@@ -40,10 +48,10 @@ class Transfer(Adapter):
         if not pencil.converged:
             context.report.note("transfer: the eigenvectors fell short of their tolerance")
         # An eigenvector's sign is arbitrary; fix it, so that all paths give the same columns.
-        signs = np.sign(((Z - Z.mean(axis=0)) ** 3).sum(axis=0)).clip(-1, 0) * 2 + 1
+        signs = np.copysign(1, ((Z - Z.mean(axis=0)) ** 3).sum(axis=0))
         self.weights_ = (A if lift is None else lift @ A) * signs
         self.centre_, self.spread_ = _moments(Z * signs)
-        return self
+        return self._outputs(Z[: len(X)] * signs, self.centre_, self.spread_)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         def embed(rows: np.ndarray) -> np.ndarray:
@@ -61,7 +69,7 @@ class Transfer(Adapter):
         """The eigenvectors, and the embedding of the source and target rows."""
         return pencil.solve(mean_gaps(y, len(pencil.features) - len(y), None), self.k)[1:]
 
-    def _roughness(self, rows: np.ndarray) -> sparse.csr_array:
+    def _roughness(self, rows: np.ndarray, metric: str = "euclidean") -> sparse.csr_array:
         """The term μL."""
         return sparse.csr_array((len(rows), len(rows)))
 
@@ -81,8 +89,12 @@ class Transfer(Adapter):
             return Pencil(rows @ lift, self._roughness(rows), self.lam), lift
         self.gamma_ = kernel_gamma(self.kernel_gamma, rows)
         if len(rows) <= self.exact_rows:
-            self.anchors_, L = rows, self._roughness(rows)
-            return KernelPencil(rbf(rows, rows, self.gamma_), L, self.lam, self.k), None
+            # One matrix of distances serves the graph, and then turns into the kernel in place.
+            K = euclidean_distances(rows - rows.mean(axis=0), squared=True)
+            self.anchors_, L = rows, self._roughness(K, "precomputed")
+            K *= -self.gamma_
+            np.exp(K.clip(LEAST_EXPONENT, out=K), out=K)
+            return KernelPencil(K, L, self.lam, self.k), None
         context.report.note(
             f"transfer: past {self.exact_rows} rows, a Nyström map of rank {self.rank} "
             "approximates the kernel"
@@ -168,9 +180,9 @@ class ManifoldTransfer(Iterated):
 
     space = {**Iterated.space, "mu": Float(0.01, 1.0, log=True)}
 
-    def _roughness(self, rows: np.ndarray) -> sparse.csr_array:
+    def _roughness(self, rows: np.ndarray, metric: str = "euclidean") -> sparse.csr_array:
         require(self, positive=("neighbors",), non_negative=("mu",))
-        L = laplacian(rows, self.neighbors)
+        L = laplacian(rows, self.neighbors, metric)
         return L * (self.mu / np.linalg.norm(L.data))
 
     def _stalled(self) -> bool:
