@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cabinbench import Dataset, InputError, Interval, Recording, Signal
+from cabinbench import Dataset, Interval, Recording, Signal
+from cabinbench_datasets.public.columns import Columns, read_columns
 from cabinbench_datasets.public.pinned import found, pinned
 
 # Each channel and the publisher's column. Time, Distance and Lane.Position describe the route,
@@ -39,8 +40,6 @@ BASELINES = {1: "rest", 2: "practice", 3: "relaxing"}
 TASKS = {4: "normal", 5: "cognitive", 6: "emotional", 7: "texting"}
 TASK_ROAD = ((1000, 3400), (7100, 9600))  # metres, where the other drives had their tasks
 
-Columns = dict[str, np.ndarray]
-
 
 class Sim1(Dataset):
     """Distracted driving in a simulator: 68 drivers' vehicle, gaze and physiology at 1 Hz.
@@ -74,14 +73,15 @@ class Sim1(Dataset):
 
 
 def _drives(file: Path, dropped: Counter[str]) -> Iterator[Recording]:
-    session = _cleaned(_read(file))
+    session = _cleaned(read_columns(file, COLUMNS))
     for number, name in (BASELINES | TASKS).items():
         rows = np.flatnonzero(session["Drive"] == number)
         if not len(rows):
             continue
-        time, first = np.unique(session["Time"][rows], return_index=True)
-        dropped["seconds with a repeated timestamp"] += len(rows) - len(first)
-        drive = {column: values[rows[first]] for column, values in session.items()}
+        drive = {column: values[rows] for column, values in session.items()}
+        # Some drives end on a repeated stamp, whose row holds the second that came after it.
+        count = np.arange(len(rows))
+        time = np.maximum.accumulate(drive["Time"] - count) + count
         streams = {
             modality: Signal(time, np.column_stack([drive[c] for c in own.values()]), list(own), 1)
             for modality, own in MODALITIES.items()
@@ -96,20 +96,6 @@ def _drives(file: Path, dropped: Counter[str]) -> Iterator[Recording]:
         dropped["task seconds without speed or distance"] += int((on_task & ~logged).sum())
         labels = _intervals(time[on_task & logged], name)
         yield Recording(f"drive{number}", streams, labels, subject=file.stem)
-
-
-def _read(file: Path) -> Columns:
-    import pyarrow as pa
-    from pyarrow import csv
-
-    wanted = csv.ConvertOptions(
-        include_columns=COLUMNS, column_types=dict.fromkeys(COLUMNS, pa.float64())
-    )
-    try:
-        table = csv.read_csv(file, csv.ReadOptions(use_threads=False), convert_options=wanted)
-    except pa.ArrowException as error:
-        raise InputError(f"{file} is not a sim1 file: {error}") from error
-    return {column: table[column].to_numpy() for column in COLUMNS}
 
 
 def _cleaned(session: Columns) -> Columns:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cabinbench import Dataset, EventLog, Recording, Signal
-from cabinbench_datasets.simulated.processes import at_least, wander
+from cabinbench_datasets.simulated.processes import at_least, cornering, wander
 
 
 class Manner(NamedTuple):
@@ -105,8 +105,7 @@ def _vehicle(random: np.random.Generator, manner: Manner, points: int, rate: flo
     speed = manner.speed + manner.speed_swing * noise(0.05)
     forward = np.gradient(speed / 3.6, 1 / rate)
     steering = manner.corrections * noise(1.0) + manner.swerves * noise(0.25)
-    # A bicycle model, with a steering ratio of 16 and a wheelbase of 2.7 m.
-    sideways = (speed / 3.6) ** 2 * np.radians(steering / 16) / 2.7
+    sideways = cornering(speed, steering)
     throttle = np.clip(0.3 * speed + 30 * forward + 2 * noise(0.5), 0, 100)
     lane = manner.weaving * noise(0.08)
     headway = manner.headway * np.exp(0.2 * noise(0.03))

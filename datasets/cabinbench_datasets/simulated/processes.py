@@ -1,4 +1,4 @@
-"""Random processes from which the simulators of signals are built."""
+"""What the simulators of signals are built from."""
 
 import numpy as np
 
@@ -24,3 +24,8 @@ def shaped_noise(random: np.random.Generator, gain: np.ndarray) -> np.ndarray:
     """Gaussian noise of unit variance, whose amplitude spectrum is in proportion to `gain`."""
     real, imaginary = random.standard_normal((2, len(gain)))
     return np.fft.irfft(gain * (real + 1j * imaginary)) * (len(gain) - 1) / np.linalg.norm(gain)
+
+
+def cornering(speed: np.ndarray, steering: np.ndarray) -> np.ndarray:
+    """Lateral acceleration from km/h and degrees, at a steering ratio of 16 and wheelbase 2.7 m."""
+    return (speed / 3.6) ** 2 * np.radians(steering / 16) / 2.7

@@ -47,10 +47,11 @@ class SteeringReversals(Extractor):
 
 
 def low_pass(windows: np.ndarray, rate: float, cutoff: float) -> np.ndarray:
-    # SciPy's own padding is a few points, less than the filter takes to settle at a high rate.
+    # SciPy's own padding is too short for the filter to settle at a high rate, and pins each end
+    # to its last noisy point, which a short window would count as a swing.
     padding = min(windows.shape[1] - 1, round(2 * rate / cutoff))
-    smooth = sosfiltfilt(butter(2, cutoff, fs=rate, output="sos"), windows, padlen=padding)
-    return np.ascontiguousarray(smooth)
+    sections = butter(2, cutoff, fs=rate, output="sos")
+    return np.ascontiguousarray(sosfiltfilt(sections, windows, padtype="even", padlen=padding))
 
 
 @njit(cache=True, nogil=True)
