@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numba import njit
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cabinbench import Context, Extractor, InputError, Signals, Table, unknown
 from cabinbench_plugins.extractors.channels import matching
@@ -15,7 +16,7 @@ OF_RANKS = {"median": 0.5, "min": 0.0, "max": 1.0}
 SPREADS = {"range": (0.0, 1.0), "iqr": (0.25, 0.75)}
 STATS = ("mean", "median", "std", "min", "max", *SPREADS, *OF_COURSE, "count", "missing")
 
-RESORT = 256  # when more points than this enter a window, sorting it afresh is cheaper
+BUCKET = 16  # ranks that share a count, by which a search skips ahead
 
 
 class WindowStats(Extractor):
@@ -40,13 +41,12 @@ class WindowStats(Extractor):
         spreads = {name: SPREADS[name] for name in stats if name in SPREADS}
         shares = sorted({*ranks.values(), *(end for ends in spreads.values() for end in ends)})
         names = [*stats, *quantiles]
-        order = np.argsort(batch.lo, kind="stable")
         expected = np.maximum(batch.hi - batch.lo, np.floor(batch.duration * batch.rate + 1e-3))
 
         def describe(channel: int) -> list[np.ndarray]:
             values = np.ascontiguousarray(batch.values[:, channel], dtype=float)
             keys = [*OF_VALUES, *shares]
-            found = dict(zip(keys, _of_values(values, batch.lo, batch.hi, order, np.array(shares))))
+            found = dict(zip(keys, _of_values(values, batch.lo, batch.hi, np.array(shares))))
             if set(stats) & set(OF_COURSE):
                 course = _of_course(batch.time, values, batch.lo, batch.hi, found["mean"])
                 found.update(zip(OF_COURSE, course))
@@ -71,80 +71,114 @@ class WindowStats(Extractor):
         return list(STATS if "all" in self.stats else dict.fromkeys(self.stats))
 
 
-@njit(cache=True, nogil=True)
 def _of_values(
-    values: np.ndarray, lo: np.ndarray, hi: np.ndarray, order: np.ndarray, shares: np.ndarray
+    values: np.ndarray, lo: np.ndarray, hi: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
     """Count, mean, standard deviation and quantiles × windows.
 
-    One sorted buffer slides along the windows, and every statistic is read from it anew. Nothing
-    else is carried over, so a window gives the same bits whichever windows came before it.
+    The signal is cut into overlapping tiles, so that each window lies within one, and each tile
+    is sorted once. However long the windows are and however they overlap, a point is sorted
+    about once, and then costs a flag to set and a flag to clear.
     """
-    out = np.full((len(OF_VALUES) + len(shares), len(lo)), np.nan)
-    # Missing values and free places are infinite, and so sort last. Adding 0 turns -0 into 0.
-    points = np.where(np.isfinite(values), values + 0.0, np.inf)
-    longest = (hi - lo).max() if len(lo) else 0
-    buffers = np.full((2, _padded(longest) + 2), np.inf)
-    buffers[:, 0] = -np.inf
-    side = first = last = count = 0
-    for row in order:
-        leaving, entering = lo[row] - first, hi[row] - last
-        if lo[row] >= last or entering < 0:  # nothing to keep
-            buffers[:, 1 : last - first + 1] = np.inf
-            first = last = lo[row]
-            leaving, entering, count = 0, hi[row] - lo[row], 0
-        size = _padded(max(last - first, hi[row] - lo[row]))
-        if max(leaving, entering) > RESORT:
-            buffers[:, 1 : size + 1] = np.inf
-            buffers[side, 1 : hi[row] - lo[row] + 1] = np.sort(points[lo[row] : hi[row]])
-            count = np.searchsorted(buffers[side], np.inf) - 1
-        else:
-            for move in range(max(leaving, entering)):
-                old = points[first + move] if move < leaving else np.inf
-                new = points[last + move] if move < entering else np.inf
-                _replace(buffers, side, size, old, new)
-                side = 1 - side
-                count += int(new < np.inf) - int(old < np.inf)
-            if leaving > entering:  # the spare buffer still holds the longer window
-                buffers[1 - side, 1 : size + 1] = np.inf
-        first, last = lo[row], hi[row]
-
-        out[0, row] = count
-        if count:
-            out[1, row], out[2, row] = _moments(buffers, side, count)
-            for k in range(len(shares)):
-                place = shares[k] * (count - 1)
-                below = buffers[side, 1 + int(place)]
-                above = buffers[side, min(2 + int(place), count)]
-                out[3 + k, row] = below + (above - below) * (place - int(place))
-    return out
+    longest = int((hi - lo).max(initial=1))
+    size = BUCKET * -(-min(4 * longest, len(values) + 1) // BUCKET)
+    stride = size - longest + 1
+    # Missing values become infinite, and so sort last. Adding 0 turns -0 into 0.
+    points = np.r_[np.where(np.isfinite(values), values + 0.0, np.inf), np.full(size, np.inf)]
+    order = np.argsort(lo, kind="stable")
+    firsts, bounds = np.unique(lo[order] // stride * stride, return_index=True)
+    sorting = np.argsort(sliding_window_view(points, size)[firsts], axis=1)
+    return _slide(points, firsts, sorting, order, np.r_[bounds, len(lo)], lo, hi, shares)
 
 
 @njit(cache=True, nogil=True)
-def _padded(size: int) -> int:
-    """Whole vector registers, which spares `_replace` a scalar tail."""
-    return (size + 15) // 16 * 16
+def _slide(
+    points: np.ndarray,
+    firsts: np.ndarray,
+    sorting: np.ndarray,
+    order: np.ndarray,
+    bounds: np.ndarray,
+    lo: np.ndarray,
+    hi: np.ndarray,
+    shares: np.ndarray,
+) -> np.ndarray:
+    """Flag the ranks of each window's points within its tile, and read the statistics off.
+
+    Only flags and counts are carried from one window to the next, never a sum, so a window gives
+    the same bits whichever windows came before it.
+    """
+    size = sorting.shape[1]
+    out = np.full((len(OF_VALUES) + len(shares), len(lo)), np.nan)
+    rank, ranked = np.empty(size, np.uint32), np.empty(size)
+    inside, buckets = np.empty(size, np.int8), np.empty(size // BUCKET, np.int64)
+    for number, first in enumerate(firsts):
+        tile = points[first : first + size]
+        for place in range(size):
+            rank[sorting[number, place]], ranked[place] = place, tile[sorting[number, place]]
+        inside[:], buckets[:] = 0, 0
+        start = end = count = 0
+        for row in order[bounds[number] : bounds[number + 1]]:
+            left, right = lo[row] - first, hi[row] - first
+            count += _flag(tile, rank, inside, buckets, start, min(left, end), -1)
+            count += _flag(tile, rank, inside, buckets, right, end, -1)
+            count += _flag(tile, rank, inside, buckets, max(left, end), right, 1)
+            start, end = left, right
+            out[0, row] = count
+            if not count:
+                continue
+            middle = _select(inside, buckets, (count - 1) // 2)
+            out[1, row], out[2, row] = _moments(tile, left, right, ranked[middle], count)
+            for k, share in enumerate(shares):
+                nth, part = int(share * (count - 1)), share * (count - 1) % 1
+                below = above = middle if share == 0.5 else _select(inside, buckets, nth)
+                while part and (above == below or not inside[above]):
+                    above += 1
+                out[3 + k, row] = ranked[below] + (ranked[above] - ranked[below]) * part
+    return out
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _replace(buffers: np.ndarray, side: int, size: int, old: float, new: float) -> None:
-    """Copy one sorted buffer to the other without `old` and with `new`, free of branches."""
-    source, target = buffers[side], buffers[1 - side]
-    for i in range(size):
-        before, here, after = source[i], source[i + 1], source[i + 2]
-        left = before if before < old else here
-        right = here if here < old else after
-        right = new if new < right else right
-        target[i + 1] = left if left > right else right
+def _flag(
+    tile: np.ndarray,
+    rank: np.ndarray,
+    inside: np.ndarray,
+    buckets: np.ndarray,
+    start: int,
+    end: int,
+    change: int,
+) -> int:
+    """Let the valid points from `start` to `end` in (1) or out (-1); gives the change in count."""
+    total = 0
+    for point in range(start, end):
+        if tile[point] < np.inf:
+            inside[rank[point]] += change
+            buckets[rank[point] // BUCKET] += change
+            total += change
+    return total
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _select(inside: np.ndarray, buckets: np.ndarray, nth: int) -> int:
+    """The rank of the `nth` flagged point, counted from 0."""
+    bucket = 0
+    while nth >= buckets[bucket]:
+        nth -= buckets[bucket]
+        bucket += 1
+    found, seen = bucket * BUCKET, 0
+    for place in range(BUCKET):
+        seen += inside[bucket * BUCKET + place]
+        found += seen <= nth
+    return found
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _moments(buffers: np.ndarray, side: int, count: int) -> tuple[float, float]:
+def _moments(
+    tile: np.ndarray, start: int, end: int, centre: float, count: int
+) -> tuple[float, float]:
     """Sums about the median, which is within one deviation of the mean: nothing cancels."""
-    centre = buffers[side, 1 + count // 2]
-    total = squares = 0.0
-    for i in range(count):
-        deviation = buffers[side, i + 1] - centre
+    window, total, squares = tile[start:end], 0.0, 0.0
+    for i in range(len(window)):
+        deviation = window[i] - centre if window[i] < np.inf else 0.0
         total += deviation
         squares += deviation * deviation
     variance = (squares - total * total / count) / (count - 1) if count > 1 else np.nan
