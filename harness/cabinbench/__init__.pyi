@@ -1,5 +1,7 @@
 # The public API. This file is also read at run time, to import each name on first use.
 
+from .authoring.conformance import check as check
+from .authoring.scaffold import new_plugin as new_plugin
 from .board import leaderboard as leaderboard
 from .cache import cache_usage as cache_usage, prune_cache as prune_cache
 from .data.audio import Clips as Clips, Sound as Sound
@@ -21,6 +23,8 @@ from .files import data_folder as data_folder
 from .inspection import features as features, inspect as inspect
 from .listing import components as components
 from .metrics import confusion as confusion, score as score
+from .models.predictor import Predictor as Predictor, predict as predict
+from .models.refitting import export as export
 from .parts.blocks import Blocks as Blocks
 from .parts.components import (
     Adapter as Adapter,

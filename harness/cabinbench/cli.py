@@ -156,6 +156,63 @@ def features(
 
 
 @app.command()
+def export(
+    folder: Path,
+    row: Annotated[str, Option(help="The row's id on the leaderboard.")],
+    output: Annotated[Path, Option(help="The model file to write.")],
+    plugins: Plugins = None,
+    device: str = "auto",
+) -> None:
+    """Refit a row on all data, and save it as a model."""
+    from cabinbench.models import refitting
+
+    refitting.export(folder, row, output, plugins=plugins or (), device=device)
+    print(output)
+
+
+@app.command()
+def predict(
+    model: Path,
+    input: Annotated[str, Argument(help="New files, or a dataset as in --dataset.")],
+    calibration: Annotated[str | None, Option(help="The drivers' calibration files.")] = None,
+    output: Annotated[Path | None, Option(help="A .csv or .parquet file to write.")] = None,
+    plugins: Plugins = None,
+) -> None:
+    """Label new recordings with an exported model, as CSV."""
+    from cabinbench.models import predictor
+    from cabinbench.sheets import write_table
+
+    write_table(predictor.predict(model, input, calibration, plugins or ()), output)
+
+
+@app.command()
+def new_plugin(
+    name: str,
+    kind: Annotated[str, Option(help="One of the six kinds, or end-to-end for a torch model.")],
+) -> None:
+    """Write an installable plugin package into ./NAME."""
+    from cabinbench.authoring import scaffold
+
+    folder = scaffold.new_plugin(name, kind)
+    print(f"Wrote {folder}. Next: pip install -e ./{folder} && cabinbench check {name}")
+
+
+@app.command()
+def check(
+    name: Annotated[str, Argument(help="A component, a plugin package or a .py file.")],
+    plugins: Plugins = None,
+) -> None:
+    """Run the conformance tests on a component, or on all of a plugin's."""
+    from cabinbench.authoring.conformance import verdicts
+
+    failed = False
+    for verdict in verdicts(name, plugins or ()):
+        print(verdict, flush=True)
+        failed |= bool(verdict.faults)
+    raise typer.Exit(int(failed))
+
+
+@app.command()
 def cache(
     prune: Annotated[float | None, Option(min=0, help="Keep at most this many GB.")] = None,
 ) -> None:

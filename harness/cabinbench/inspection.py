@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from cabinbench.board.records import _inert
 from cabinbench.cache import Cache
 from cabinbench.data.events import Events
 from cabinbench.data.signals import Signal, Signals
@@ -18,12 +17,12 @@ from cabinbench.engine.evaluator import Evaluator
 from cabinbench.engine.features import Features, Load, View
 from cabinbench.engine.fits import as_blocks
 from cabinbench.engine.pipeline import branches
-from cabinbench.errors import InputError, unknown
-from cabinbench.files import atomic
+from cabinbench.errors import InputError
 from cabinbench.plan.matrix import Matrix
 from cabinbench.plan.reading import Reader
 from cabinbench.plugins.steps import Choose, walk
 from cabinbench.runner.session import Resources, Session
+from cabinbench.sheets import write_table
 
 if TYPE_CHECKING:
     from cabinbench.data.loaded import Loaded
@@ -105,8 +104,6 @@ def features(dataset: Any, output: str | Path | None = None, **keys: Any) -> pd.
 
     `keys` may be `extractor`, `modalities`, `lookback`, `plugins` and `jobs`.
     """
-    if output and (suffix := Path(output).suffix.lower()) not in (".csv", ".parquet"):
-        raise InputError(unknown("type of output", suffix, (".csv", ".parquet")))
     resources = Resources(jobs=keys.pop("jobs", None))
     matrix = Matrix.read(None, dataset=[dataset], **keys)
     reader, axes, evaluator = Reader(matrix), next(matrix.combinations()), Evaluator(Cache())
@@ -131,11 +128,5 @@ def features(dataset: Any, output: str | Path | None = None, **keys: Any) -> pd.
     ids = data.scored.filter(IDS).dropna(axis=1, how="all")
     table = ids.join(pd.DataFrame(blocks.matrix, columns=list(blocks.columns)))
     if output:
-        with atomic(Path(output)) as draft:
-            table.to_parquet(draft, index=False) if suffix == ".parquet" else _to_csv(table, draft)
+        write_table(table, Path(output))
     return table
-
-
-def _to_csv(table: pd.DataFrame, path: Path) -> None:
-    texts = {name: table[name].map(_inert) for name in table.select_dtypes("str")}
-    table.assign(**texts).rename(columns=_inert).to_csv(path, index=False)

@@ -48,7 +48,16 @@ def cluster(tmp_path):
     file, processes = tmp_path / "scheduler.json", []
 
     def start(*arguments, **environment):
-        line = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
+        line = [
+            sys.executable,
+            "-P",
+            "-m",
+            "dask",
+            *arguments,
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+        ]
         line += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", str(file)]
         processes.append(subprocess.Popen(line, env=os.environ | environment, cwd=tmp_path))
 

@@ -84,6 +84,7 @@ class Dataset(Parameters):
     caveat: str = ""  # what a reader of any score on this data must know
     dropped: Mapping[str, int] = {}  # what the reader left out, by cause
     downloads: Sequence[Download] = ()
+    labelled: bool = True  # the harness sets False to read new files for a model to label
 
     def files(self) -> Iterable[Path]:
         """Every file that `load` reads. Their names and content key the cache."""

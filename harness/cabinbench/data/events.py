@@ -66,11 +66,11 @@ class Events(Batch):
     def take(self, rows: np.ndarray) -> Self:
         lo, hi = self.offsets[:-1][rows], self.offsets[1:][rows]
         chosen = replace(self, duration=self.duration[rows], recorded=self.recorded[rows])
-        return chosen._keep(ranges(lo, hi), hi - lo)
+        return chosen.keep(ranges(lo, hi), hi - lo)
 
     def blank(self) -> Self:
         absent = replace(self, recorded=np.zeros(len(self), dtype=bool))
-        return absent._keep(np.arange(0), np.zeros(len(self), dtype=int))
+        return absent.keep(np.arange(0), np.zeros(len(self), dtype=int))
 
     def tail(self, seconds: float) -> Self:
         duration, rows = np.minimum(self.duration, seconds), self.rows
@@ -78,9 +78,10 @@ class Events(Batch):
         start, end = self.start - shift, self.end - shift
         inside = np.flatnonzero(_reaches_in(start, end))
         moved = replace(self, start=start.clip(0), end=end.clip(0), duration=duration)
-        return moved._keep(inside, np.bincount(rows[inside], minlength=len(self)))
+        return moved.keep(inside, np.bincount(rows[inside], minlength=len(self)))
 
-    def _keep(self, events: np.ndarray, counts: np.ndarray) -> Self:
+    def keep(self, events: np.ndarray, counts: np.ndarray) -> Self:
+        """Only these events, of which each sample has its count."""
         start, end, codes = self.start[events], self.end[events], self.codes[events]
         return replace(self, start=start, end=end, codes=codes, offsets=np.r_[0, counts.cumsum()])
 

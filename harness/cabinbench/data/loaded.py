@@ -1,6 +1,7 @@
 """A dataset as the harness holds it: read, filtered, windowed and checked."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class Loaded:
     """`scored` indexes the samples that folds are made of, and `spare` those without a label."""
 
     def __init__(self, dataset: Dataset, options: Mapping[str, Any]) -> None:
-        self.source = _read(dataset, options)
+        self.source = read_source(dataset, options)
         self.dropped = dict(dataset.dropped)
         if isinstance(self.source, Recorded):
             self.dropped["stretches shorter than a window"] = self.source.too_short
@@ -112,13 +113,13 @@ class Loaded:
         )
 
 
-def _read(dataset: Dataset, options: Mapping[str, Any]) -> Ready | Recorded:
+def read_source(dataset: Dataset, options: Mapping[str, Any]) -> Ready | Recorded:
     read = dataset.load()
     if isinstance(read, Samples):
         if options.get("window") or options.get("step"):
             raise InputError("this dataset gives ready samples, so it takes no window or step")
         return Ready(read)
-    recordings = list(read)
+    recordings = [each if dataset.labelled else replace(each, labels=None) for each in read]
     window, step = (options.get(name) or getattr(dataset, name) for name in ("window", "step"))
     if step and not window:
         raise InputError("a step needs a window")

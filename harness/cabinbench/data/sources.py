@@ -46,7 +46,7 @@ class Recorded:
     """`_at` in its index is the number of the recording, `_segment` that of its stretch."""
 
     def __init__(self, recordings: Iterable[Recording], window: float | None, step: float | None):
-        self._recordings, self.window = list(recordings), window
+        self._recordings, self.window, self.step = list(recordings), window, step
         self._types: dict[str, Any] = {}
         self._names: dict[str, dict[str, None]] = {}
         for recording in self._recordings:

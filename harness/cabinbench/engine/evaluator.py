@@ -94,6 +94,9 @@ class Evaluator:
             torch.manual_seed(seed)
         return component
 
+    def fitted(self, node: Node[Any], stage: Any) -> None:
+        """Told of each fitted stage. A run keeps only their outputs; an export keeps them."""
+
     def _compute(self, node: Node[T]) -> tuple[T, int]:
         start = time.perf_counter()
         value = node.compute(self)

@@ -81,7 +81,11 @@ class View:
         if isinstance(rows, int):
             rows = np.array_split(np.arange(len(index)), self.chunks)[rows]
         batch = data.source.batch(self.modality, index.iloc[rows])
-        return batch if self.lookback is None else batch.tail(self.lookback)
+        return looked_back(batch, self.lookback)
+
+
+def looked_back(batch: Batch, seconds: float | None) -> Batch:
+    return batch if seconds is None else batch.tail(seconds).take(np.arange(len(batch)))
 
 
 @dataclass(frozen=True, eq=False)

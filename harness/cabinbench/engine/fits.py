@@ -138,26 +138,31 @@ class Fit(Node[Change]):
 
         flow, known = evaluator.get(self.parent), evaluator.get(self.setting.sides)
         train, budget = flow.sides[TRAIN], self.setting.budget(evaluator)
+        stage: Any
         if isinstance(self.step, str):
-            log = Log(self.stage, self.step)
+            with (log := Log(self.stage, self.step)).fitting():
+                stage = Scale.fit(self.step, train)
+        else:
+            component = evaluator.build(self.step, self.setting.seed)
+            log = Log(self.stage, self.step.name, self.step.plain)
+            context = known.training(flow, log, **budget)
             with log.fitting():
-                return Change(log, rule=Scale.fit(self.step, train))
-        component = evaluator.build(self.step, self.setting.seed)
-        log = Log(self.stage, self.step.name, self.step.plain)
-        context = known.training(flow, log, **budget)
-        if self.stage == "selector":
-            with log.fitting():
-                return Change(log, rule=Keep.fit(component, train, known.y, context))
-        kind = Extract if self.stage.startswith("extractor") else Transform
-        stage: Any = kind(component, self.step.name, context)
-        with log.fitting():
-            sides = {TRAIN: stage.fit(train, known.y, context)}
+                if self.stage == "selector":
+                    stage = Keep.fit(component, train, known.y, context)
+                else:
+                    kind = Extract if self.stage.startswith("extractor") else Transform
+                    stage = kind(component, self.step.name, context)
+                    sides = {TRAIN: stage.fit(train, known.y, context)}
+        evaluator.fitted(self, stage)
+        if isinstance(stage, Scale | Keep):
+            return Change(log, rule=stage)
         for side, data in flow.sides.items():
             if side != TRAIN:
                 with log.predicting(side == TEST):
                     sides[side] = stage.apply(data, known.context(side, log, **budget))
-        unchanged = kind is Transform and all(_same(sides[s], flow.sides[s]) for s in sides)
-        return Change(log, None if unchanged else sides)
+        if isinstance(stage, Transform) and all(_same(sides[s], flow.sides[s]) for s in sides):
+            return Change(log)
+        return Change(log, sides)
 
 
 def _same(new: Blocks, old: Blocks) -> bool:
@@ -220,6 +225,7 @@ class Predict(Node[Outcome]):
         log = Log("classifier", self.step.name, self.step.plain)
         with log.fitting():
             model.fit(flow.sides[TRAIN], known.y, known.training(flow, log, **budget))
+        evaluator.fitted(self, model)
         with log.predicting():
             found = model.predict_proba(flow.sides[TEST], known.context(TEST, log, **budget))
         blanked = {

@@ -31,7 +31,7 @@ class Scale:
         # Rounding gives a constant column a spread, which must not be blown up.
         return cls(centre, np.where(spread > 1e-12 * np.abs(centre), spread, 1.0))
 
-    def apply(self, blocks: Blocks) -> Blocks:
+    def apply(self, blocks: Blocks, context: Context = Context()) -> Blocks:
         return replace(blocks, matrix=(blocks.matrix - self.centre) / self.spread)
 
 
@@ -54,7 +54,7 @@ class Keep:
         context.report.columns([blocks.columns[column] for column in kept.columns])
         return kept
 
-    def apply(self, blocks: Blocks) -> Blocks:
+    def apply(self, blocks: Blocks, context: Context = Context()) -> Blocks:
         return blocks.keep(self.columns)
 
 

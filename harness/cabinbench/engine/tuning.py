@@ -98,6 +98,12 @@ class Tuned(Node[Outcome]):
         return work + [node for key, node in first.items() if key in other]
 
     def compute(self, evaluator: Evaluator) -> Outcome:
+        chosen, tuning = self.choose(evaluator)
+        grapher = Grapher(evaluator.get(self.fold.design)[0], self.device)
+        return replace(evaluator.get(grapher.predict(chosen, self.fold, self.seed)), tuning=tuning)
+
+    def choose(self, evaluator: Evaluator) -> tuple[Pipeline, dict[str, Any]]:
+        """The best setting, the earliest among equals, and the record of the search."""
         outline = evaluator.get(self.fold.design)[0]
         trials = Trials(self, evaluator, outline, self._inner_folds(evaluator))
         with evaluator.thrifty():
@@ -111,10 +117,11 @@ class Tuned(Node[Outcome]):
         if not complete:
             raise trials.errors[0]
         best = max(complete, key=lambda trial: trial["score"])["params"]
-        chosen = self.pipeline.settle(given(best))
-        outcome = evaluator.get(Grapher(outline, self.device).predict(chosen, self.fold, self.seed))
         tuning = {"metric": self.search.metric, "inner_folds": len(trials.folds)}
-        return replace(outcome, tuning=tuning | {"chosen": best, "trials": trials.records})
+        return self.pipeline.settle(given(best)), tuning | {
+            "chosen": best,
+            "trials": trials.records,
+        }
 
     def _inner_folds(self, evaluator: Evaluator) -> list[InnerFold]:
         return [InnerFold(self.inner, number) for number in range(len(evaluator.get(self.inner)))]

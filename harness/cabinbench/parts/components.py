@@ -28,7 +28,8 @@ class Component(Parameters, BaseEstimator):
     transductive: ClassVar[bool] = False
     # Gets the recordings that are never scored as `context.calibration`; needs `transductive`.
     calibrated: ClassVar[bool] = False
-    # What X is: a "matrix", "blocks" (`Blocks`), or "samples" (a batch for each modality).
+    # What X is: a "matrix", "blocks" (`Blocks`), "samples" (a batch for each modality), or a
+    # matrix of "probabilities", which only a fusion that `gives` them can supply.
     takes: ClassVar[str] = "matrix"
 
     def __sklearn_tags__(self) -> Any:
@@ -53,7 +54,8 @@ class Adapter(Component):
     """`fit(X, y, context)`, then `transform(X)` to a matrix.
 
     Columns keep their names and blocks if their number is unchanged, unless
-    `get_feature_names_out` renames them.
+    `get_feature_names_out` renames them. In an exported model it is frozen; if it has
+    `calibrate(X, context)`, that is called first with each new driver's calibration rows.
     """
 
     transductive = True
@@ -70,6 +72,7 @@ class Fusion(Component):
     """`fit(blocks, y)`, then `transform(blocks)` to one matrix."""
 
     takes = "blocks"
+    gives: ClassVar[str] = "features"  # or "probabilities": one or more sets of a column per class
 
 
 class Classifier(ClassifierMixin, Component):

@@ -10,7 +10,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from cabinbench.data.batch import Batch
+from cabinbench.data.events import Events
+from cabinbench.data.signals import Signals
 from cabinbench.data.table import Table
 from cabinbench.parts.blocks import Blocks
 from cabinbench.parts.context import Context, Unlabelled
@@ -71,16 +72,14 @@ class Hosted:
         """X in the form that the component takes, and where it was filled."""
         matrix, missing = _matrix(X), None
         if matrix is None:
-            return _copied(X), None
+            return _read_only(X), None
         if self.medians is not None and (gaps := np.isnan(matrix)).any():
             matrix, missing = np.where(gaps, self.medians, matrix), gaps
         elif hasattr(self.component, "takes"):
-            # Other rows of the matrix share this array.
-            matrix = matrix.view()
-            matrix.flags.writeable = False
+            matrix = _read_only(matrix)
         else:
             matrix = matrix.copy()
-        if self.takes == "matrix":
+        if self.takes in ("matrix", "probabilities"):
             return matrix, missing
         if isinstance(X, Table):
             return replace(X, values=matrix), missing
@@ -88,11 +87,17 @@ class Hosted:
         return replace(blocks, matrix=matrix), missing
 
 
-def _copied(X: Any) -> Any:
-    """Raw samples that the component may spoil without harm to other rows."""
+def _read_only(X: Any) -> Any:
+    """Other rows of a matrix share these arrays."""
+    if isinstance(X, np.ndarray):
+        view = X.view()
+        view.flags.writeable = False
+        return view
     if isinstance(X, Mapping):
-        return {modality: _copied(batch) for modality, batch in X.items()}
-    return X.take(np.arange(len(X))) if isinstance(X, Batch) else X
+        return {modality: _read_only(batch) for modality, batch in X.items()}
+    if isinstance(X, Signals | Events):
+        return replace(X, **{name: _read_only(value) for name, value in vars(X).items()})
+    return X
 
 
 def _matrix(X: Any) -> np.ndarray | None:
@@ -119,13 +124,12 @@ def _apply_budget(component: Any, context: Context) -> None:
     """Fill the seeds and thread counts that the user left open."""
     if not hasattr(component, "get_params"):
         return
-    # scikit-learn takes its threads from joblib's configuration, and deprecates some n_jobs.
-    own_threads = not type(component).__module__.startswith("sklearn.")
-    settings = {"random_state": context.seed} | ({"n_jobs": context.threads} if own_threads else {})
-    unset = {
-        name: settings[last]
-        for name, value in component.get_params().items()
-        if value is None and (last := name.rpartition("__")[2]) in settings
-    }
-    if unset:
-        component.set_params(**unset)
+    params = component.get_params()
+    for name, value in params.items():
+        path, _, last = name.rpartition("__")
+        owner = type(params[path] if path else component)
+        if value is None and last == "random_state":
+            component.set_params(**{name: context.seed})
+        # scikit-learn takes its threads from joblib's configuration, and deprecates some n_jobs.
+        if value is None and last == "n_jobs" and not owner.__module__.startswith("sklearn."):
+            component.set_params(**{name: context.threads})

@@ -65,7 +65,7 @@ class Row:
     record: RowRecord
     table: Table | None = None
     results: dict[tuple[int, int], Node[Outcome]] = field(default_factory=dict)
-    steps: list[Step] = field(default_factory=list)
+    pipeline: Pipeline | None = None
 
 
 class Rows:
@@ -143,7 +143,7 @@ class Rows:
         key = digest(table.record["id"], (results.get((0, 0)) or result(table.folds[0], 0)).key)
         steps = [part for part in parts if isinstance(part, Step)]
         return Row(
-            self._record(axes, control, steps, key, table.record["id"]), table, results, steps
+            self._record(axes, control, steps, key, table.record["id"]), table, results, pipeline
         )
 
     def _table(self, axes: Axes, control: bool, evaluator: Evaluator) -> Table:
@@ -172,6 +172,10 @@ class Rows:
             raise NotApplicable("lookback needs signals, events or audio")
         if pipeline.train_step is not None and not outline.windowed:
             raise NotApplicable("train_step needs recordings that the harness cuts into windows")
+        given = {chain[-1].about.gives for chain in chains(pipeline.fusion) if chain}
+        for (step,) in chains(classifier):
+            if step.about.takes == "probabilities" and "probabilities" not in given:
+                raise NotApplicable(f"{step.name} needs a fusion that gives probabilities")
         for step in (step for step in pipeline.steps if step.about.calibrated):
             if not outline.n_spare:
                 raise NotApplicable(f"{step.name} needs recordings without a label, as baselines")

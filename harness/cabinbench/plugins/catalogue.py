@@ -53,6 +53,7 @@ class Description:
     nested: Mapping[str, str]
     kinds: tuple[str, ...]
     takes: str
+    gives: str
     fitted: bool
     transductive: bool
     calibrated: bool
@@ -122,6 +123,7 @@ def _describe(entry: Entry, root: Path) -> tuple[Description, list[Path]]:
         nested=dict(getattr(cls, "nested", {})),
         kinds=tuple(getattr(cls, "kinds", ("table",))),
         takes=getattr(cls, "takes", "matrix"),
+        gives=getattr(cls, "gives", "features"),
         fitted=hasattr(cls, "fit"),
         transductive=bool(getattr(cls, "transductive", False)),
         calibrated=bool(getattr(cls, "calibrated", False)),

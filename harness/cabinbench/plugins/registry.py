@@ -56,6 +56,11 @@ class Registry:
             if file.name in self.broken:
                 raise InputError(f"the plugin {file} is broken: {self.broken[file.name]}")
 
+    @property
+    def packages(self) -> set[str]:
+        """The top-level modules that registered components live in."""
+        return {entry.module.partition(".")[0] for entry in self.entries}
+
     def find(self, kind: str, name: str) -> Entry:
         if ":" in name:
             return Entry(kind, name, name, package=name.partition(":")[0].partition(".")[0])

@@ -50,7 +50,7 @@ class Cluster:
     def check(self) -> None:
         """Refuse at once the workers that have other code. Later ones are checked as they work."""
         workers = self._client.scheduler_info(n_workers=-1)["workers"]
-        answers = self._client.run(remote.differing, self._code, on_error="return")
+        answers = self._client.run(remote.differing_soon, self._code, on_error="return")
         for address, differs in answers.items():
             _refuse(workers.get(address, {}).get("name", address), differs)
 

@@ -1,5 +1,6 @@
 """What runs on a Dask worker. Each job goes on to a process of its own, as it does locally."""
 
+import asyncio
 import pickle
 import threading
 from collections.abc import Mapping, Sequence
@@ -39,6 +40,11 @@ def differing(code: bytes) -> str | None:
         except InputError as error:
             return f"the {entry.kind} '{entry.name}' ({error})"
     return None
+
+
+async def differing_soon(code: bytes) -> str | None:
+    """Off the worker's event loop, which imports would hold up."""
+    return await asyncio.to_thread(differing, code)
 
 
 _checked: set[tuple[str, bytes]] = set()

@@ -177,7 +177,7 @@ class Session:
     def _cluster(self, rows: list[Row]) -> Backend:
         from cabinbench.runner.cluster import Cluster
 
-        steps = {step for row in rows for step in row.steps}
+        steps = {step for row in rows if row.pipeline for step in row.pipeline.steps}
         cluster = Cluster(self._resources.scheduler, self._limits, steps)
         self._cleanup.enter_context(closing(cluster)).check()
         return cluster

@@ -11,6 +11,8 @@ class Argmax(Classifier):
     X holds a column per class, or several such sets side by side, which are averaged.
     """
 
+    takes = "probabilities"
+
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.classes_ = np.unique(y)
         self.predict_proba(X)

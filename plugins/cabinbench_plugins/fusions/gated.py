@@ -34,6 +34,7 @@ class Gated(Fusion):
     validation: float = 0.2
 
     accepts_missing = True
+    gives = "probabilities"
     space = {
         "units": Int(16, 128, log=True),
         "dropout": Float(0, 0.6),

@@ -27,6 +27,7 @@ class Late(Fusion):
     space = {"rule": Choice("mean", "product", "learned")}
     nested = {"estimator": "classifier"}
     accepts_missing = True
+    gives = "probabilities"
 
     def fit(self, blocks: Blocks, y: np.ndarray, context: Context = Context()) -> Self:
         if self.rule == "learned":

@@ -20,6 +20,7 @@ class Stacking(Fusion):
 
     nested = {"estimators": "classifier"}
     accepts_missing = True
+    gives = "probabilities"
 
     def fit(self, blocks: Blocks, y: np.ndarray, context: Context = Context()) -> Self:
         self.fit_transform(blocks, y, context)

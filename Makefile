@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+SOURCES := harness plugins datasets tests benchmarks
+
+.PHONY: demo test test-slow lint benchmark-tools
+
+demo: .venv/.core
+	$(BIN)/cabinbench demo
+
+test: .venv/.test
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
+test-slow: .venv/.test
+	$(BIN)/pytest -q -n 2 -m slow
+
+lint: .venv/.test
+	$(BIN)/ruff check $(SOURCES)
+	$(BIN)/ruff format --check $(SOURCES)
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark-tools: .venv/.benchmark
+
+.venv/.core: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/.%: .venv/.core
+	$(PIP) --editable ".[$*]"
+	touch $@

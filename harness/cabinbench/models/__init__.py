@@ -1,0 +1,1 @@
+"""Exported models: refitting a row, saving it as data, and labelling new files."""

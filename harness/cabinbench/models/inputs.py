@@ -1,0 +1,113 @@
+"""New data for a model: reading it, and putting it in the form that the model was trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cabinbench.data.audio import Clips, Sound
+from cabinbench.data.batch import Batch
+from cabinbench.data.dataset import Recording, Samples
+from cabinbench.data.events import Events
+from cabinbench.data.images import Images
+from cabinbench.data.loaded import read_source
+from cabinbench.data.signals import Signals
+from cabinbench.data.sources import Ready, Recorded
+from cabinbench.data.table import Table
+from cabinbench.errors import InputError
+from cabinbench.plan.matrix import Matrix
+from cabinbench.plan.reading import Reader
+from cabinbench.plugins.syntax import Spec, parse
+
+SUFFIXES = {
+    "audio": (".wav", ".flac", ".ogg", ".mp3"),
+    "image": (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"),
+}
+
+
+@dataclass
+class Layout:
+    """A modality's kind, and its columns, channels or types of event in their order."""
+
+    kind: str
+    names: list[str]
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Layout":
+        names = (getattr(batch, name, None) for name in ("columns", "channels", "types"))
+        return cls(batch.kind, list(next(filter(None, names), ())))
+
+    def conform(self, modality: str, batch: Batch) -> Batch:
+        given = Layout.of(batch)
+        if given.kind != self.kind:
+            raise InputError(f"the model takes '{modality}' as {self.kind}, not as {given.kind}")
+        if isinstance(batch, Events):
+            # A type that training never saw has no feature.
+            codes = pd.Index(self.names).get_indexer(given.names)[batch.codes]
+            known = np.flatnonzero(codes >= 0)
+            counts = np.bincount(batch.rows[known], minlength=len(batch))
+            return replace(batch, codes=codes, types=self.names).keep(known, counts)
+        if not isinstance(batch, Signals | Table):
+            return batch
+        places = {name.casefold(): place for place, name in enumerate(given.names)}
+        places |= {name: place for place, name in enumerate(given.names)}
+        order = [places.get(name, places.get(name.casefold())) for name in self.names]
+        if lacking := [name for name, place in zip(self.names, order) if place is None]:
+            raise InputError(f"'{modality}' lacks {', '.join(lacking)}, which the model needs")
+        values = batch.values.take(np.array(order), axis=1)
+        if isinstance(batch, Signals):
+            return replace(batch, values=values, channels=self.names)
+        return Table(values, self.names)
+
+
+@dataclass
+class Intake:
+    """How the training data was read: new files of the same sort are read the same way."""
+
+    dataset: str
+    window: float | None
+    step: float | None
+    layouts: dict[str, Layout]
+
+    def read(self, given: Any, plugins: Sequence[Path]) -> Ready | Recorded:
+        if isinstance(given, Samples):
+            return Ready(replace(given, index=given.index.assign(label=None)))
+        if isinstance(given, Recording | list):
+            recordings = given if isinstance(given, list) else [given]
+            return Recorded([replace(r, labels=None) for r in recordings], self.window, self.step)
+        if isinstance(given, str | Path) and _is_path(given):
+            path = Path(given)
+            if not path.exists():
+                raise InputError(f"{path} does not exist")
+            if media := self._media(path):
+                return Ready(media)
+            trained = parse(self.dataset)
+            if path.suffix.lower() == ".toml" and trained.name != "recordings":
+                trained = Spec("recordings")
+            given = Spec(trained.name, {**trained.params, "path": str(path.resolve())})
+        matrix = Matrix.read(None, dataset=[given], plugins=list(plugins))
+        dataset = Reader(matrix).read("dataset", matrix.keys.dataset[0]).step.build()
+        dataset.labelled = False
+        return read_source(dataset, {"window": self.window, "step": self.step})
+
+    def _media(self, path: Path) -> Samples | None:
+        """A clip or picture, or a folder of them, for a model of that one modality."""
+        (modality, layout), *others = self.layouts.items()
+        found = sorted(path.rglob("*")) if path.is_dir() else [path]
+        files = [file for file in found if file.suffix.lower() in SUFFIXES.get(layout.kind, ())]
+        if others or not files:
+            return None
+        if self.window:
+            raise InputError("this model reads windows; describe the files as `recordings`")
+        batch = Clips([Sound(file) for file in files]) if layout.kind == "audio" else Images(files)
+        return Samples(pd.DataFrame({"sample": map(str, files), "label": None}), {modality: batch})
+
+
+def _is_path(given: str | Path) -> bool:
+    """Otherwise it is a dataset, as in a matrix."""
+    if isinstance(given, Path):
+        return True
+    return not given.endswith("]") and (Path(given).exists() or not given.isidentifier())

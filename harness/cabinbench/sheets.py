@@ -1,0 +1,32 @@
+"""Handing a table to other tools."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cabinbench.errors import InputError, unknown
+from cabinbench.files import atomic
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def inert(cell: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell
+
+
+def write_table(table: "pd.DataFrame", path: Path | None) -> None:
+    """As Parquet or CSV, by the file's name; without one, as CSV on standard output."""
+    suffix = path.suffix.lower() if path else ".csv"
+    if suffix not in (".csv", ".parquet"):
+        raise InputError(unknown("type of output", suffix, (".csv", ".parquet")))
+    if suffix == ".csv":
+        texts = {name: table[name].map(inert) for name in table.select_dtypes("str")}
+        table = table.assign(**texts).rename(columns=inert)
+    if path is None:
+        table.to_csv(sys.stdout, index=False)
+        return
+    with atomic(path) as draft:
+        (table.to_csv if suffix == ".csv" else table.to_parquet)(draft, index=False)
