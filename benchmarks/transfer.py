@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from dense_transfer import dense_transfer
-from timing import compare, timed
 
 from cabinbench import Clips, Context, Model, Sound, Unlabelled, make
+from dense_transfer import dense_transfer
+from timing import compare, timed
 
 SOURCE, TARGET, COLUMNS, FACTORS = 960, 4467, 864, 200
 
