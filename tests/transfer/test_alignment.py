@@ -57,6 +57,15 @@ def test_per_subject_refuses_strangers_and_data_without_ids():
         make("adapter", "per_subject").fit(rows, np.zeros(4))
 
 
+def test_calibration_replaces_the_drivers_and_borrows_what_it_cannot_measure():
+    rows = np.array([[0.0, 4], [2, 8], [5, 0], [7, 4]])
+    adapter = per_subject(rows, np.array([0, 0, 1, 1]))
+    newcomer = Context(subjects=np.zeros(2, dtype=int))
+    adapter.calibrate(np.array([[10, np.nan], [20, np.nan]]), newcomer)
+    ours = adapter.transform(np.array([[10.0, 4], [25, 8]]), newcomer)
+    np.testing.assert_allclose(ours, [[-1, 0], [2, 2]])
+
+
 def baseline(text):
     unscored = Unlabelled(
         np.array([[1.0], [3], [100], [10], [18]]),

@@ -100,4 +100,4 @@ def test_an_approximated_kernel_is_reported(shifted, name):
     source, y, target, truth = shifted(apart=2)
     context = Context(target=Unlabelled(target), report=Report([]))
     assert make("classifier", f"{name}[rank=40]").fit(source, y, context).score(target, truth) > 0.9
-    assert context.report.notes == [f"{name}: a Nyström map of rank 40 approximates the kernel"]
+    assert context.report.notes == ["a Nyström map of rank 40 approximates the kernel"]

@@ -21,12 +21,15 @@ class Scales:
     spreads: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray, owners: np.ndarray, method: Method) -> Self:
-        """A group with no value in a column, or no spread there, borrows the other groups' mean."""
+    def of(
+        cls, X: np.ndarray, owners: np.ndarray, method: Method, like: Self | None = None
+    ) -> Self:
+        """A group without values or spread in a column borrows the average group's, or `like`'s."""
         groups = np.unique(owners)
         centres, spreads = np.stack([_moments(X[owners == group]) for group in groups], axis=1)
         spreads[(spreads <= 1e-9 * np.abs(centres)) | (method == "centre")] = np.nan
-        return cls(groups, _filled(centres, 0.0), _filled(spreads, 1.0))
+        usual = (like.centres, like.spreads) if like else (centres, spreads)
+        return cls(groups, _filled(centres, usual[0], 0.0), _filled(spreads, usual[1], 1.0))
 
     def apply(self, X: np.ndarray, owners: np.ndarray) -> np.ndarray:
         """Rows of an unknown group get the average group's centre and spread."""
@@ -47,8 +50,8 @@ def _moments(X: np.ndarray) -> np.ndarray:
     return np.array([centre, np.sqrt(_mean((X - centre) ** 2))])
 
 
-def _filled(values: np.ndarray, last_resort: float) -> np.ndarray:
-    return np.where(np.isnan(values), np.nan_to_num(_mean(values), nan=last_resort), values)
+def _filled(values: np.ndarray, usual: np.ndarray, last_resort: float) -> np.ndarray:
+    return np.where(np.isnan(values), np.nan_to_num(_mean(usual), nan=last_resort), values)
 
 
 def _subjects(ids: np.ndarray | None, adapter: str) -> np.ndarray:
@@ -93,16 +96,25 @@ class PerDomain(Adapter):
         return self.scales_.apply(X, domains)
 
 
-class PerSubject(Adapter):
+class PerDriver(Adapter):
+    """An adapter with a scale for each driver, which an exported model must learn anew."""
+
+    method: Method = "zscore"
+
+    accepts_missing = True
+
+    def calibrate(self, X: np.ndarray, context: Context) -> None:
+        """Forget the drivers of the fit, and learn those of these rows."""
+        subjects = _subjects(context.subjects, "calibration")
+        self.scales_: Scales = Scales.of(X, subjects, self.method, like=self.scales_)
+
+
+class PerSubject(PerDriver):
     """Standardise each driver on all of that driver's rows, labelled or not.
 
     It assumes that drivers pass through a similar mix of states: centring a driver who was
     recorded in one state alone erases that state. `baseline` makes no such assumption.
     """
-
-    method: Method = "zscore"
-
-    accepts_missing = True
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
         target = target_of(X, context)
@@ -122,7 +134,7 @@ class PerSubject(Adapter):
         return self.scales_.apply(X, context.subjects)
 
 
-class Baseline(Adapter):
+class Baseline(PerDriver):
     """Normalise each driver on a rest or baseline drive that is never scored.
 
     `recording` is that drive's name, or a pattern such as `*rest*`; the default takes every
@@ -133,7 +145,6 @@ class Baseline(Adapter):
     recording: str = "*"
     method: Method = "centre"
 
-    accepts_missing = True
     calibrated = True
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
@@ -155,5 +166,5 @@ class Baseline(Adapter):
     def transform(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
         subjects = _subjects(context.subjects, "baseline")
         if not np.isin(subjects, self.scales_.groups).all():
-            context.report.note("baseline: drivers without a baseline drive got the average one")
+            context.report.note("drivers without a baseline drive got the average one")
         return self.scales_.apply(X, subjects)

@@ -46,7 +46,7 @@ class Transfer(Adapter):
         pencil, lift = self._pencil(rows, context)
         A, Z = self._solve(pencil, y, context)
         if not pencil.converged:
-            context.report.note("transfer: the eigenvectors fell short of their tolerance")
+            context.report.note("the eigenvectors fell short of their tolerance")
         # An eigenvector's sign is arbitrary; fix it, so that all paths give the same columns.
         signs = np.copysign(1, ((Z - Z.mean(axis=0)) ** 3).sum(axis=0))
         self.weights_ = (A if lift is None else lift @ A) * signs
@@ -96,7 +96,7 @@ class Transfer(Adapter):
             np.exp(K.clip(LEAST_EXPONENT, out=K), out=K)
             return KernelPencil(K, L, self.lam, self.k), None
         context.report.note(
-            f"transfer: past {self.exact_rows} rows, a Nyström map of rank {self.rank} "
+            f"past {self.exact_rows} rows, a Nyström map of rank {self.rank} "
             "approximates the kernel"
         )
         nystrom = Nystrom.fit(rows, self.gamma_, self.rank, context.seed)

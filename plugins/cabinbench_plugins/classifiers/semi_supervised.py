@@ -27,10 +27,7 @@ class SemiSupervised(Classifier):
         self.classes_, codes = np.unique(y, return_inverse=True)
         rows = np.vstack([X, target_of(X, context).X])
         if len(rows) > self.rank:
-            name = type(self).__name__.lower()
-            context.report.note(
-                f"{name}: a Nyström map of rank {self.rank} approximates the kernel"
-            )
+            context.report.note(f"a Nyström map of rank {self.rank} approximates the kernel")
         nystrom = Nystrom.fit(rows, kernel_gamma(self.gamma, rows), self.rank, context.seed)
         features = nystrom.transform(rows)
         centre = features.mean(axis=0)
