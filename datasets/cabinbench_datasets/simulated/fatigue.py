@@ -107,7 +107,8 @@ def _glottis(
 ) -> np.ndarray:
     """Pulses that glide between two pitches, each split over the samples on either side of it."""
     count = int(size * melody.mean() / RATE)
-    periods = RATE / np.linspace(*melody, count) * rng.lognormal(0, 0.008 * roughness, count)
+    glide = np.linspace(melody[0], melody[1], count)
+    periods = RATE / glide * rng.lognormal(0, 0.008 * roughness, count)
     times, heights = periods.cumsum() - periods[0], rng.lognormal(0, 0.04 * roughness, count)
     whole, part = times.astype(int), times % 1
     pulses = np.bincount(
