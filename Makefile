@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-SOURCES := harness plugins datasets tests benchmarks
+SOURCES := harness plugins datasets tests benchmarks docs
 
 .PHONY: demo test test-slow lint benchmark-tools
 

@@ -2,7 +2,7 @@
 
 from .authoring.conformance import check as check
 from .authoring.scaffold import new_plugin as new_plugin
-from .board import leaderboard as leaderboard
+from .board import figures as figures, leaderboard as leaderboard, render as render
 from .cache import cache_usage as cache_usage, prune_cache as prune_cache
 from .data.audio import Clips as Clips, Sound as Sound
 from .data.batch import Batch as Batch

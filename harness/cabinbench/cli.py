@@ -94,10 +94,17 @@ def leaderboard(
     format: Format = "table",
     output: Annotated[Path | None, Option(help="A file to write instead.")] = None,
     show: Show = None,
+    row: Annotated[Texts, Option(help="Whose figures to draw; the leaders' by default.")] = None,
 ) -> None:
-    """Rank the stored results of one run or several."""
-    from cabinbench.board import render
+    """Rank the stored results of one run or several.
 
+    With --format svg or pdf, write the report's figures into the folder --output.
+    """
+    from cabinbench.board import figures, render
+
+    if format in ("svg", "pdf"):
+        print(*figures(*folders, output=output or "figures", format=format, rows=row or ()), sep="\n")
+        return
     text = render(*folders, format=format, metrics=show or (), width=None if output else _width())
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
@@ -226,6 +233,7 @@ def _run(matrix: Any, out: Path, format: str, show: Texts, **keys: Any) -> None:
     from cabinbench.board import render
     from cabinbench.running import complete
 
+    render(format=format if format != "html" else "json", metrics=show or ())  # a slip fails now
     try:
         finished = complete(matrix, out, **keys)
     except KeyboardInterrupt:

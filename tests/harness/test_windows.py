@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 
-from cabinbench import Dataset, EventLog, InputError, Interval, Recording, Samples, Signal, Table
+from PIL import Image
+from cabinbench import Dataset, EventLog, Images, InputError, Interval, Recording, Samples, Signal, Table
 from cabinbench.data.loaded import Loaded
 from cabinbench.engine.protocols import Protocol
 
@@ -141,3 +142,11 @@ def test_the_split_seed_matters():
     folds = [Protocol("subject", {}, 5, seed).splits(outline) for seed in (0, 1)]
     first, second = ({frozenset(split.test) for split in splits} for splits in folds)
     assert not first & second
+
+
+def test_input_past_a_limit_is_refused_before_it_is_unpacked(tmp_path):
+    Image.new("1", (10_001, 10_000)).save(tmp_path / "huge.png")
+    with pytest.raises(InputError, match="more than 100,000,000 pixels"):
+        Images([tmp_path / "huge.png"])[0]
+    with pytest.raises(InputError, match="more than 20,000,000 windows"):
+        Loaded(Given(content=[drive(0)[0]]), {"window": 1.0, "step": 1e-6})

@@ -1,6 +1,10 @@
 """Pictures: a modality of kind `image`."""
 
+import io
+import math
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +15,8 @@ from cabinbench.data.batch import TICK
 from cabinbench.data.media import Media
 from cabinbench.data.signals import stretches
 from cabinbench.errors import InputError
+
+MAX_PIXELS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,20 @@ class Images(Media):
         return None if picture is None else _decode(picture)
 
 
+def _refuse_huge(encoded: bytes, picture: Path | bytes) -> None:
+    """From its header, since a small file can unpack to more than all memory."""
+    from PIL import Image
+
+    name = picture if isinstance(picture, Path) else "a picture"
+    with suppress(OSError), warnings.catch_warnings(action="ignore"):  # OpenCV has the last word
+        try:
+            fits = math.prod(Image.open(io.BytesIO(encoded)).size) <= MAX_PIXELS
+        except Image.DecompressionBombError:
+            fits = False
+        if not fits:
+            raise InputError(f"{name} has more than {MAX_PIXELS:,} pixels, which is the limit")
+
+
 def _decode(picture: Path | bytes | VideoFrame) -> np.ndarray:
     import cv2
 
@@ -69,6 +89,7 @@ def _decode(picture: Path | bytes | VideoFrame) -> np.ndarray:
     else:
         encoded = picture if isinstance(picture, bytes) else picture.read_bytes()
         buffer = np.frombuffer(encoded, dtype=np.uint8)
+        _refuse_huge(encoded, picture)
         pixels = cv2.imdecode(buffer, cv2.IMREAD_ANYCOLOR) if encoded else None
     if pixels is None:
         name = "a picture" if isinstance(picture, bytes) else picture
