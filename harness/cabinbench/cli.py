@@ -233,7 +233,6 @@ def _run(matrix: Any, out: Path, format: str, show: Texts, **keys: Any) -> None:
     from cabinbench.board import render
     from cabinbench.running import complete
 
-    render(format=format if format != "html" else "json", metrics=show or ())  # a slip fails now
     try:
         finished = complete(matrix, out, **keys)
     except KeyboardInterrupt:
