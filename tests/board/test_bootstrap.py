@@ -48,6 +48,10 @@ def test_max_t_equals_a_loop_over_all_pairs():
     np.testing.assert_array_equal(bootstrap.tied(scores, draws), expected)
 
 
+def test_a_perfect_score_has_an_interval_of_no_width():
+    assert Bootstrap(np.ones(30)).interval(1.0, np.ones(DRAWS)) == (1, 1)
+
+
 def test_identical_rows_are_tied_and_hide_no_difference():
     sizes, counts = study(np.random.default_rng(2), 30, 2)
     bootstrap = Bootstrap(sizes)
@@ -64,7 +68,8 @@ def test_intervals_cover_the_truth(subjects, one_label):
     for _ in range(1000):
         sizes, counts = study(rng, subjects, 1, one_label=one_label)
         bootstrap = Bootstrap(sizes)
-        low, high = bootstrap.interval(scored(counts, bootstrap)[1][0])
+        scores, draws = scored(counts, bootstrap)
+        low, high = bootstrap.interval(scores[0], draws[0])
         covered.append(low <= truth <= high)
     print(f"coverage {np.mean(covered):.3f}")
     assert 0.93 <= np.mean(covered) <= 0.97

@@ -13,6 +13,7 @@ DRAWS = 2000
 LEVEL = 0.95
 # In simulation max-T errs about one point more often than its level says, so this gives 5%.
 TEST_LEVEL = 0.96
+ROUNDING = 1e-6  # of draws, which are single precision
 FEWEST = 5  # with fewer units there are no intervals
 ENOUGH = 30  # with fewer, the table warns
 
@@ -35,13 +36,18 @@ class Bootstrap:
         # Draws lie next to each other in memory, which makes sums over classes fast.
         return np.moveaxis((by_cell @ self._weights).reshape(seeds, k, k, DRAWS), -1, 1)
 
-    def interval(self, draws: np.ndarray) -> tuple[float, float]:
-        """The expanded percentile interval."""
-        normal = NormalDist()
-        tail = normal.cdf(-self._widened(normal.inv_cdf((1 + LEVEL) / 2)))
-        cut = max(round(tail * (DRAWS + 1)), 1)
-        ordered = np.sort(draws)
-        return round(float(ordered[cut - 1]), 6), round(float(ordered[-cut]), 6)
+    def interval(self, estimate: float, draws: np.ndarray) -> tuple[float, float]:
+        """The bias-corrected percentile interval.
+
+        Where each subject has one label, draws are less balanced than the data, and score lower.
+        """
+        normal, ordered = NormalDist(), np.sort(draws)
+        below = ordered.searchsorted([estimate - ROUNDING, estimate + ROUNDING]).mean()
+        bias = normal.inv_cdf((below + 0.5) / (DRAWS + 1))
+        reach = self._widened(normal.inv_cdf((1 + LEVEL) / 2))
+        levels = (normal.cdf(2 * bias + z) for z in (-reach, reach))
+        low, high = (round(float(ordered[round(level * (DRAWS - 1))]), 6) for level in levels)
+        return min(low, estimate), max(high, estimate)
 
     def tied(self, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """Which rows cannot be told from the best, by max-T. `draws` is rows by draws.

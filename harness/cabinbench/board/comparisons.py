@@ -83,7 +83,7 @@ def _effect(
 ) -> Effect:
     change = fmean(new.macro_f1 - old.macro_f1 for old, new in pairs)
     draws = np.mean([new.draws - old.draws for old, new in pairs], axis=0)
-    interval = table.bootstrap.interval(draws) if table.bootstrap.usable else None
+    interval = table.bootstrap.interval(change, draws) if table.bootstrap.usable else None
     transductive = any(row.record["access"] == "transductive" for pair in pairs for row in pair)
     return Effect(axis, value, baseline, change, interval, len(pairs), transductive)
 

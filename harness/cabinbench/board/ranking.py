@@ -48,10 +48,10 @@ def _score(row: Row, table: Table, truth: Truth, metrics: Sequence[str]) -> None
     pooled, resampled = row.counts.sum(1), table.bootstrap.resample(row.counts)
     for name in metrics:
         if name in METRICS:
-            row.scores[name] = float(score(name, pooled, table.positive).mean())
+            row.scores[name] = estimate = float(score(name, pooled, table.positive).mean())
             draws = score(name, resampled, table.positive).mean(0)
             if table.bootstrap.usable:
-                row.intervals[name] = table.bootstrap.interval(draws)
+                row.intervals[name] = table.bootstrap.interval(estimate, draws)
             if name == "macro_f1":
                 row.draws = draws
         elif name == "recall":

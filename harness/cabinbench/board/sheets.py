@@ -222,7 +222,8 @@ def number(name: str, value: float | None) -> str:
     if value is None:
         return "-"
     if name in ("fit_s", "predict_ms", "peak_mb"):
-        return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2 if value >= 1 else 3}f}"
+        decimals = sum(value < limit for limit in (100, 10, 1, 0.01))
+        return f"{value:,.{decimals}f}"
     return f"{value:.3f}"
 
 
