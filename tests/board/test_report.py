@@ -28,11 +28,10 @@ def awkward(tmp_path_factory):
 
 def test_exhibits_bring_the_folds_together(tmp_path):
     results = Results(tmp_path, folds=2)
-    stored = results.add(0.5)
     for fold, (names, values) in enumerate([(["a", "b"], [1, 4]), (["a"], [2])]):
         about = {"stage": "select", "component": "mi", "title": "T", "names": names}
         shown = [about | {"kind": "ranking", "values": values}, about | {"kind": "columns"}]
-        results.store.add_fold(stored, {"status": "ok", "seed": 0, "fold": fold, "exhibits": shown})
+        stored = results.add(0.5, unfinished=[1 - fold], record={"exhibits": shown})
     (table,) = rank([tmp_path], (), None).tables
     matrix, drivers, ranking, chosen = exhibits(table, table.rows[0])
     predictions = pd.read_parquet(results.store.predictions(stored))

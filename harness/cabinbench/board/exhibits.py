@@ -65,7 +65,8 @@ def _reported(row: Row) -> Iterator[Exhibit]:
     )
     for (_, component, kind, title), folds in shown.items():
         if kind in COMBINED:
-            yield {"title": f"{title} ({component})", **COMBINED[kind](folds)}
+            title = title if component in title else f"{component}: {title}"
+            yield {"title": title, **COMBINED[kind](folds)}
 
 
 def _curves(folds: list[Exhibit]) -> Exhibit:

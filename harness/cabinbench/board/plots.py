@@ -19,7 +19,7 @@ from cabinbench.board.comparisons import Gap, gaps
 from cabinbench.board.exhibits import Exhibit, exhibits
 from cabinbench.board.ranking import Board
 from cabinbench.board.results import Row, Table
-from cabinbench.board.sheets import flags_of, labels, plain
+from cabinbench.board.sheets import flags_of, labels, plain, wrap
 from cabinbench.errors import InputError, unknown
 
 Plot = Callable[[Axes], None]
@@ -102,7 +102,8 @@ def leak_gap(gap: Gap, axes: Axes) -> None:
 
 def intervals(rows: list[Row], colour: str, axes: Axes) -> None:
     shown = rows[:12]
-    for y, row in zip(_name_rows(axes, labels(rows)[:12], least=2.6), shown):
+    names = [f"#{row.rank} {name}" for row, name in zip(shown, labels(rows))]
+    for y, row in zip(_name_rows(axes, names, least=2.6), shown):
         shade = GREY if row.tied is False else colour
         if interval := row.intervals.get("macro_f1"):
             axes.plot(interval, [y, y], color=shade, linewidth=1.8)
@@ -176,18 +177,14 @@ def _name_rows(axes: Axes, names: list[str], margin: float = 0.7, least: float =
     axes.set_ylim(len(short) - 0.5 if short else 1, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
+    axes.locator_params("x", nbins=5)
     return np.arange(len(short))
 
 
-def _short(name: str, width: int = 32) -> str:
-    """At most two lines. The middle goes, since a name's end says as much as its start."""
-    name = plain(name)
-    if len(name) <= width:
-        return name
-    lines = textwrap.wrap(name, width)
-    if len(lines) == 2:
-        return "\n".join(lines)
-    return name[:width] + "…" * (len(name) > 2 * width) + "\n" + name[width:][-width:]
+def _short(name: str) -> str:
+    """At most three lines. The middle goes, since a name's end says as much as its start."""
+    lines = wrap(plain(name), 32).splitlines()
+    return "\n".join(lines if len(lines) <= 3 else [lines[0], lines[1] + "…", lines[-1]])
 
 
 def _first(shown: int, total: int) -> str:

@@ -40,10 +40,12 @@ class Truth:
 
     def blanked(self, row: Row) -> dict[str, np.ndarray]:
         """The counts with each modality blanked. A row with one modality has none."""
-        path = row.store.fold_file(row.record, "blanked", row.record["seeds"][0], 0)
-        if not path.exists():
+        paths = [
+            row.store.fold_file(row.record, "blanked", f["seed"], f["fold"]) for f in row.folds
+        ]
+        if not all(path.exists() for path in paths):
             return {}
-        modalities = [name for name in _read(path, None, []).column_names if name != "sample"]
+        modalities = [name for name in _read(paths[0], None, []).column_names if name != "sample"]
         return self._counts(row, "blanked", modalities)
 
     def log_loss(self, row: Row) -> float | None:
@@ -85,7 +87,7 @@ class Truth:
             if chunk.null_count or not self.classes.keys() >= set(names):
                 raise _damaged(path, "a label is none of the classes")
             # Arrow's own `to_numpy` imports pandas, which takes longer than a whole leaderboard.
-            codes = np.from_dlpack(chunk.indices)
+            codes: np.ndarray = np.from_dlpack(chunk.indices)
             numbers.append(np.array([self.classes[name] for name in names]).take(codes))
         return np.concatenate(numbers)
 

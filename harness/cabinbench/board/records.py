@@ -16,7 +16,7 @@ def records(board: Board) -> list[dict[str, Any]]:
         for honest, leaky in gap.pairs:
             for row in honest, leaky:
                 leak_gaps.setdefault(row, leaky.macro_f1 - honest.macro_f1)
-    ranks = {
+    ranks: dict[tuple, float] = {
         (table, row.record["access"], row.pipeline()): mean
         for contest in mean_ranks(board.tables)
         for table in contest.tables

@@ -1,6 +1,7 @@
 """The leaderboard for people: what each table says, whatever its format."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -135,7 +136,7 @@ def _by_row(kind: str, rows: list[Row], messages: list[list[str]]) -> list[str]:
 
 def effect_sheets(table: Table) -> list[Sheet]:
     # With one axis, the effects would only repeat the table.
-    if len(_varying(table.ranked)) < 2 or not (found := effects(table)):
+    if table.record["shuffled"] or len(_varying(table.ranked)) < 2 or not (found := effects(table)):
         return []
     names = {
         "axis": [effect.axis for effect in found],
@@ -211,6 +212,15 @@ def plain(text: str) -> str:
 def pieces(name: str) -> list[str]:
     """A component's name, cut where a line may break."""
     return re.split(r"(?<=[ ,+&\[])", name)
+
+
+def wrap(name: str, width: int) -> str:
+    lines = [""]
+    for piece in pieces(name):
+        if lines[-1] and len((lines[-1] + piece).rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+    return "\n".join(part for line in lines for part in textwrap.wrap(line, width))
 
 
 def heading(name: str) -> str:

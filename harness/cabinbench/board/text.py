@@ -10,7 +10,7 @@ from itertools import accumulate, count
 from tabulate import tabulate
 
 from cabinbench.board.results import grouped
-from cabinbench.board.sheets import Sheet, pieces, plain
+from cabinbench.board.sheets import Sheet, pieces, plain, wrap
 
 EMPTY = "No results yet.\n"
 NARROWEST = 14  # a column of names is not wrapped below this
@@ -113,26 +113,17 @@ def _fitted(sheet: Sheet, width: int) -> list[Sheet]:
 
 
 def _wrapped(names: dict[str, list[str]], room: int) -> dict[str, list[str]]:
-    """Narrow the widest columns; where that is not enough, run them together as one."""
+    """Narrow the widest columns; where that would cut a word, run them together as one."""
     if _width(names) <= room:
         return names
-    for limit in range(room, NARROWEST - 1, -1):
+    unbroken = max(len(part) for cells in names.values() for c in cells for part in pieces(c))
+    for limit in range(room, max(unbroken, NARROWEST) - 1, -1):
         if _width({name: [c[:limit] for c in cells] for name, cells in names.items()}) <= room:
-            return {name: [_wrap(c, limit) for c in cells] for name, cells in names.items()}
+            return {name: [wrap(c, limit) for c in cells] for name, cells in names.items()}
     limit = max(room - 2, NARROWEST)
-    joined = [_wrap(" / ".join(cells), limit) for cells in zip(*names.values())]
+    joined = [wrap(" / ".join(cells), limit) for cells in zip(*names.values())]
     title = " / ".join(names)
     return {title if len(title) <= limit else "pipeline": joined}
-
-
-def _wrap(name: str, limit: int) -> str:
-    """Break a component's name after its separators, where possible."""
-    lines = [""]
-    for piece in pieces(name):
-        if lines[-1] and len((lines[-1] + piece).rstrip()) > limit:
-            lines.append("")
-        lines[-1] += piece
-    return "\n".join(part for line in lines for part in textwrap.wrap(line, limit))
 
 
 def _width(columns: dict[str, list[str]]) -> int:
