@@ -177,7 +177,7 @@ def _name_rows(axes: Axes, names: list[str], margin: float = 0.7, least: float =
     axes.set_ylim(len(short) - 0.5 if short else 1, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
-    axes.locator_params("x", nbins=5)
+    axes.locator_params("x", nbins=6)
     return np.arange(len(short))
 
 
