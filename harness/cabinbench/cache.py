@@ -23,7 +23,7 @@ class Cache:
         self._folder = cache_folder() / "values"
 
     def __contains__(self, key: str) -> bool:
-        return self._path(key).exists()
+        return os.path.exists(self._name(key))  # noqa: PTH110 - a plan asks this 100,000 times
 
     def read(self, key: str) -> tuple[Any, int] | None:
         """The value and its size in bytes."""
@@ -37,7 +37,7 @@ class Cache:
         return len(pickled)
 
     def read_bytes(self, key: str) -> memoryview | None:
-        path = self._path(key)
+        path = Path(self._name(key))
         with suppress(OSError):
             stored = memoryview(path.read_bytes())
             if stored[:4] == _checksum(key, stored[4:]):
@@ -49,11 +49,11 @@ class Cache:
 
     def write_bytes(self, key: str, pickled: bytes) -> None:
         """A full disk costs only a recompute."""
-        with suppress(OSError), atomic(self._path(key)) as draft, draft.open("wb") as file:
+        with suppress(OSError), atomic(Path(self._name(key))) as draft, draft.open("wb") as file:
             file.writelines([_checksum(key, pickled), pickled])
 
-    def _path(self, key: str) -> Path:
-        return self._folder / f"{key[:2]}/{key}"
+    def _name(self, key: str) -> str:
+        return f"{self._folder}/{key[:2]}/{key}"
 
 
 def _checksum(key: str, content: bytes | memoryview) -> bytes:

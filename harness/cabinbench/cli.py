@@ -103,7 +103,9 @@ def leaderboard(
     from cabinbench.board import figures, render
 
     if format in ("svg", "pdf"):
-        print(*figures(*folders, output=output or "figures", format=format, rows=row or ()), sep="\n")
+        print(
+            *figures(*folders, output=output or "figures", format=format, rows=row or ()), sep="\n"
+        )
         return
     text = render(*folders, format=format, metrics=show or (), width=None if output else _width())
     if output:

@@ -4,9 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
-
 from PIL import Image
-from cabinbench import Dataset, EventLog, Images, InputError, Interval, Recording, Samples, Signal, Table
+
+from cabinbench import (
+    Dataset,
+    EventLog,
+    Images,
+    InputError,
+    Interval,
+    Recording,
+    Samples,
+    Signal,
+    Table,
+)
 from cabinbench.data.loaded import Loaded
 from cabinbench.engine.protocols import Protocol
 

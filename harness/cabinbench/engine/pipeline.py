@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from itertools import product, takewhile
 from typing import Any
 
@@ -34,13 +35,17 @@ class Pipeline:
     fusion: Any
     classifier: Any
 
-    @property
+    @cached_property
     def parts(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    @property
+    @cached_property
     def steps(self) -> list[Step]:
         return [part for part in walk(self.parts) if isinstance(part, Step)]
+
+    @cached_property
+    def calibrated(self) -> bool:
+        return any(step.about.calibrated for step in self.steps)
 
     def settle(self, ask: Ask) -> "Pipeline":
         return Pipeline(**{name: _settle(part, name, ask) for name, part in self.parts.items()})
@@ -90,15 +95,28 @@ class Grapher:
     def __init__(self, outline: Outline, device: str) -> None:
         self.outline, self.device = outline, device
         self._made: dict[Any, Any] = {}
+        self._prefixes: dict[Any, Any] = {}  # each keeps its pipeline, so that the ids stay taken
 
     def predict(self, pipeline: Pipeline, fold: Fold | InnerFold, seed: int) -> Predict:
         ((classifier,),) = chains(pipeline.classifier)
-        calibrated = any(step.about.calibrated for step in pipeline.steps)
-        sides = self._once(Sides, fold, pipeline.train_step, calibrated)
-        setting, outer = self._once(Setting, sides, seed, self.device), isinstance(fold, Fold)
-        if classifier.about.takes == "samples":
-            raw = [(m, "", self._branch(m, (), pipeline, setting)) for m in pipeline.extractor]
-            return Predict(self._once(Joined, tuple(raw), outer), classifier, setting)
+        raw, calibrated = classifier.about.takes == "samples", pipeline.calibrated
+        # Rows that differ only in their classifier hold the very same parts before it.
+        known = fold, seed, raw, calibrated, *map(id, list(pipeline.parts.values())[:-1])
+        if known not in self._prefixes:
+            sides = self._once(Sides, fold, pipeline.train_step, calibrated)
+            setting = self._once(Setting, sides, seed, self.device)
+            self._prefixes[known] = pipeline, setting, *self._prefix(pipeline, setting, raw)
+        _, setting, node, audit = self._prefixes[known]
+        return Predict(node, classifier, setting, audit)
+
+    def _prefix(
+        self, pipeline: Pipeline, setting: Setting, raw: bool
+    ) -> tuple[Node[Flow], Giveaways | None]:
+        """The node that feeds the classifier, and the audit of the features."""
+        outer = isinstance(setting.sides.fold, Fold)
+        if raw:
+            whole = [(m, "", self._branch(m, (), pipeline, setting)) for m in pipeline.extractor]
+            return self._once(Joined, tuple(whole), outer), None
         extracted = tuple(
             (modality, block, self._branch(modality, chain, pipeline, setting))
             for modality, block, chain in branches(pipeline.extractor)
@@ -111,8 +129,7 @@ class Grapher:
                 node = self._after(node, stage, step, setting)
         # Fitted extractors have seen the labels, and may well separate their training rows.
         audited = outer and all(isinstance(branch, Inputs) for _, _, branch in extracted)
-        audit = self._once(Giveaways, joined, sides) if audited else None
-        return Predict(node, classifier, setting, audit)
+        return node, self._once(Giveaways, joined, setting.sides) if audited else None
 
     def _branch(
         self, modality: str, chain: tuple[Step, ...], pipeline: Pipeline, setting: Setting

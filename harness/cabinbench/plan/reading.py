@@ -57,6 +57,13 @@ class Reader:
         self, text: str, modalities: list[str], outline: Outline, tuning: bool = False
     ) -> dict[str, Any]:
         """Each modality's extractors: those named for it, or for its kind, or the dataset's."""
+        if (asked := (text, *modalities, outline, tuning)) not in self._meanings:
+            self._meanings[asked] = self._extractors(text, modalities, outline, tuning)
+        return self._meanings[asked]
+
+    def _extractors(
+        self, text: str, modalities: list[str], outline: Outline, tuning: bool
+    ) -> dict[str, Any]:
         named = self.read("extractor", text, tuning)
         for name in (name for name in named if name and name not in outline.modalities):
             raise NotApplicable(unknown("modality", name, outline.modalities))

@@ -124,7 +124,7 @@ class Rows:
     def _row(self, axes: Axes, control: bool, evaluator: Evaluator) -> Row:
         table = self._table(axes, control, evaluator)
         pipeline, axes = self._pipeline(axes, table)
-        parts = list(walk(pipeline.parts))
+        parts = walk(pipeline.parts)
         if any(isinstance(part, Choose) or getattr(part, "space", None) for part in parts):
             search = Search(axes["trials"], axes["sampler"], axes["inner_folds"], axes["metric"])
             data = [table.outline.modalities[name] for name in pipeline.extractor]
@@ -194,7 +194,7 @@ class Rows:
         extras = {"space": space, "plugins": self._plugins, "shuffle_labels": control}
         entries = [step.about.entry for step in steps]
         return RowRecord(
-            id=digest(shown, paths, space, control)[:10],
+            id=digest(repr(shown), paths, space, control)[:10],
             key=key,
             table=table,
             axes=shown,

@@ -1,6 +1,7 @@
 """A component with its parameters checked and filled in, ready to be keyed and built."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -44,6 +45,10 @@ class Step:
             entry.target, self.about.code, keyed(dict(sorted(self.params.items()))), self.space
         )
 
+    @cached_property
+    def within(self) -> list[Any]:
+        return walk(self.params)
+
     @property
     def plain(self) -> dict[str, Any]:
         """The parameters as JSON can hold them."""
@@ -63,7 +68,7 @@ def keyed(value: Any) -> Any:
         return [(name, keyed(item)) for name, item in value.items()]
     if isinstance(value, list | tuple):
         return [type(value).__name__, *map(keyed, value)]
-    if isinstance(value, str) and 0 < len(value) < 256 and Path(value).is_file():
+    if isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113 - it never raises
         return [value, Path(value)]
     return value
 
@@ -86,14 +91,16 @@ def _built(value: Any) -> Any:
     return type(value)(map(_built, value)) if isinstance(value, list | tuple) else value
 
 
-def walk(value: Any) -> Iterator[Any]:
-    """The value and everything within it: nested steps, options and parameters."""
-    yield value
-    if isinstance(value, Step | Choose):
-        value = value.params if isinstance(value, Step) else value.options
-    if isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from walk(item)
+def walk(value: Any) -> list[Any]:
+    """Every step, `Choose` and path within a value, at any depth."""
+    if isinstance(value, Step):
+        return [value, *value.within]
+    if isinstance(value, Choose):
+        return [value, *walk(value.options)]
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return [found for item in items for found in walk(item)]
+    return [value] if isinstance(value, Path) else []
 
 
 @dataclass(frozen=True)
