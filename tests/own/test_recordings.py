@@ -191,6 +191,14 @@ def test_one_long_table_with_codes_and_disorder(study):
     }
 
 
+def test_coarse_stamps_are_spread_at_the_rate(study):
+    description = LOG + 'rate = 2\nrepeats = "spread"'
+    (one,) = study(description, {"a_1.csv": "t,v\n0,1\n0,1\n1,1\n1,1\n5,1\n"}).load()
+    assert one.streams["car"].time.tolist() == [0, 0.5, 1, 1.5, 5]
+    with pytest.raises(InputError, match=r"row 5.*than fit at 2 Hz"):
+        study(description, {"a_1.csv": "t,v\n0,1\n0,1\n0,1\n1,1\n"}).load()
+
+
 @pytest.mark.parametrize(("choice", "time"), [("missing", [0, 2]), ("skip", [0, 1])])
 def test_an_empty_row_without_a_clock_needs_a_decision(study, choice, time):
     description = '[modalities.car]\nfiles = "a.csv"\nrate = 1\n'
@@ -220,7 +228,7 @@ EYE = '[modalities.eye]\nfiles = "{subject}_{recording}.tsv"\ntime = "t"\n'
         (PER_ROW + EYE, {"p1_x.tsv": "t\tx\n900\t1\n901\t1\n"}, "one clock"),
         (PER_ROW + EYE.replace("_{recording}", ""), {"p1.tsv": "t\tx\n0\t1\n1\t1\n"}, "same kinds"),
         (PER_ROW + "offset = 900", {}, "no label falls on a recording"),
-        ('levels = ["a", "c"]\n' + PER_ROW, {}, "unknown level 'b'"),
+        ('levels = ["a", "c"]\n' + PER_ROW, {}, "row 4.*'b' is none of the 'levels'"),
         ('baseline = ["rest"]\n' + PER_ROW, {}, "unknown baseline recording 'rest'"),
         (LOG + '[labels]\nfiles = "p1_x.csv"\ncolumn = "state"', {}, "both 'a' and 'b'"),
         ('[modalities.eeg]\nfiles = "*.edf"', {"a.edf": "t,v\n"}, "cannot be read as EDF"),
@@ -264,6 +272,8 @@ def test_sim1_described_gives_the_built_in_samples(data_root):
 @pytest.mark.slow
 def test_sim1_described_gives_the_built_in_scores(data_root, tmp_path):
     described = {"use": "recordings", "path": str(SIM1), "folder": str(data_root / "sim1")}
-    board = cabinbench.run(dataset=["sim1", described], out=tmp_path, jobs=0)
+    board = cabinbench.run(
+        dataset=["sim1", described], out=tmp_path, jobs=0, classifier="naive_bayes"
+    )
     assert board["status"].tolist() == ["ok", "ok"]
     assert board["macro_f1"].nunique() == 1

@@ -80,6 +80,15 @@ def test_encoding_is_named_not_guessed(load):
     assert_clean(load(CLEAN.encode("utf-16"), encoding="utf-16")[1])
 
 
+def test_what_comes_after_the_first_rows_is_judged_too(load):
+    top = "driver,state,x\n" + "a,b,1.5\n" * 140_000
+    with pytest.raises(InputError, match=r"row 140002: .*set 'encoding'"):
+        load((top + "é,b,1\n").encode("cp1252"))
+    with pytest.raises(InputError, match="row 140002, column 'x': '1,5'"):
+        load(top + 'a,b,"1,5"\n')
+    assert load(top + 'a,b,"1,500"\n')[1].modalities["features"].values[-1] == 1500
+
+
 def test_parquet_and_workbook(load, tmp_path):
     (tmp_path / "t.csv").write_text(CLEAN, encoding="utf-8")
     frame = pd.read_csv(tmp_path / "t.csv", dtype={"driver": str})

@@ -1,5 +1,6 @@
 """The one table reader: delimited text, workbooks and Parquet, with the header found by name."""
 
+import codecs
 import csv
 import io
 import re
@@ -96,10 +97,9 @@ def _cell(value: object, mark: str) -> str:
 
 
 def _delimited(path: Path, format: Format, wanted: Sequence[str], numeric: Chooser | None) -> Sheet:
-    text = _decoded(path, format.encoding)
     if format.separator is not None and len(format.separator) != 1:
         raise InputError(f"'separator' must be one character, not {format.separator!r}")
-    top = text[: 2**20]
+    top = _decoded(path, format.encoding, 2**20)
     count = (format.header or 0) + TITLE_ROWS
     heads = {mark: _split(top, mark, count) for mark in format.separator or SEPARATORS}
     fits = {mark: _header(rows, format, wanted) for mark, rows in heads.items()}
@@ -109,22 +109,25 @@ def _delimited(path: Path, format: Format, wanted: Sequence[str], numeric: Choos
     names = _names(path, head, header)
     if not any("\n" in cell for row in head[: header + 1] for cell in row):
         # From the fastest way to read the rows to the most forgiving; all give the same values.
-        encoded = pa.py_buffer(text.encode())
         if numeric:
-            with suppress(pa.ArrowInvalid, InputError):
+            with suppress(pa.ArrowInvalid, UnicodeError, InputError):
                 first = _named_columns(_from_rows(path, format, head, header))
                 columns = numeric(first)
                 settled = replace(format, decimal=clear_mark(first, columns))
                 if settled.decimal or separator == ",":
-                    return _even_rows(path, settled, encoded, names, header, columns)
-        with suppress(pa.ArrowInvalid):
-            return _even_rows(path, format, encoded, names, header, ())
-    return _from_rows(path, format, _all_rows(path, text, separator), header)
+                    return _even_rows(path, settled, names, header, columns)
+        with suppress(pa.ArrowInvalid, UnicodeError):
+            return _even_rows(path, format, names, header, ())
+    rows = _all_rows(path, _decoded(path, format.encoding), separator)
+    return _from_rows(path, format, rows, header)
 
 
-def _decoded(path: Path, encoding: str) -> str:
+def _decoded(path: Path, encoding: str, size: int = -1) -> str:
+    """The file's text, or that of its first `size` bytes."""
     try:
-        return path.read_bytes().decode(encoding).removeprefix("\ufeff")
+        with path.open("rb") as file:
+            text = codecs.getincrementaldecoder(encoding)().decode(file.read(size), final=size < 0)
+        return text.removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -147,7 +150,6 @@ def _split(text: str, separator: str, count: int) -> Rows:
 def _even_rows(
     path: Path,
     format: Format,
-    encoded: pa.Buffer,
     names: Sequence[str],
     header: int,
     numeric: Sequence[str],
@@ -158,14 +160,18 @@ def _even_rows(
         for place, name in enumerate(names)
     }
     cells = pyarrow.csv.read_csv(
-        pa.BufferReader(encoded),
-        pyarrow.csv.ReadOptions(column_names=list(types), skip_rows=header + 1, use_threads=False),
+        path,
+        pyarrow.csv.ReadOptions(
+            column_names=list(types),
+            skip_rows=header + 1,
+            use_threads=False,
+            encoding=format.encoding,
+        ),
         pyarrow.csv.ParseOptions(delimiter=format.separator, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(
             column_types=types,
             null_values=["", "NA", *format.missing_words],
             decimal_point=format.decimal or ".",
-            check_utf8=False,
         ),
     )
     # A quote that follows a space, or is never closed, leaves one of these inside a cell.

@@ -99,7 +99,7 @@ class TableDataset(Dataset, Format):
         edges = np.cumsum([len(names) for names in features.values()])[:-1]
         blocks = np.hsplit(numbers(sheet, self._numeric(sheet), ADVICE), edges)
         return {
-            modality: Table(np.ascontiguousarray(values), names)
+            modality: Table(values, names)
             for (modality, names), values in zip(features.items(), blocks)
         }
 

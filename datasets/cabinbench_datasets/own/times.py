@@ -46,9 +46,9 @@ def _clock(sheet: Sheet, name: str, text: pd.Series) -> np.ndarray:
     if not parts[2][short].str.contains(".", regex=False).any():
         advice = 'set \'date_format\' to "%M:%S" or "%H:%M"'
         sheet.refuse(short.to_numpy(), name, f"may be minutes or hours; {advice}")
-    hours, minutes, rest = parts[0].fillna("0").astype(float), *parts[[1, 2]].astype(float).T.values
+    hours = parts[0].fillna("0").astype(float)
     hours = hours.where(parts[3].isna(), hours % 12 + 12 * (parts[3].str.lower() == "p"))
-    return hours.to_numpy() * 3600 + minutes * 60 + rest
+    return (hours * 3600 + parts[1].astype(float) * 60 + parts[2].astype(float)).to_numpy()
 
 
 def _dates(sheet: Sheet, name: str, text: pd.Series) -> np.ndarray:

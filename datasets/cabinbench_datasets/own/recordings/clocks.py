@@ -36,6 +36,8 @@ def timed(study: Study, file: Found, source: Source, sheet: Sheet) -> Iterator[T
         else:
             rows = _rising(study, source, sheet, stamps, rows)
             time = stamps[rows] - (stamps[rows[:1]] if source.from_first else 0)
+            if source.repeats == "spread":
+                time = _spread(source, sheet, time, rows)
         yield Timed(key, rows, time + study.offset(key, source))
 
 
@@ -89,14 +91,26 @@ def _rising(
             rows[(steps < 0).argmax()],
             str(source.time),
             "time runs backwards; if a new drive begins, set 'recording' to the column that "
-            "says so, and if the rows are out of order, set 'sort' to true",
+            "says so; if it passes midnight, the times need their dates; if the rows are merely "
+            "out of order, set 'sort' to true",
         )
     if (steps == 0).any() and not source.repeats:
         raise sheet.error(
             rows[(steps == 0).argmax()],
             str(source.time),
-            "the time repeats; set 'repeats' to \"first\" to keep one row of each, or give "
-            "'rate' in place of 'time' if the stamps are coarser than the samples",
+            "the time repeats; set 'repeats' to \"first\" to keep one row of each time, or to "
+            '"spread" if the stamps are coarser than the samples',
         )
+    if source.repeats == "spread":
+        return rows
     study.leave_out(sheet, rows[steps == 0], "rows with a repeated time")
     return rows[steps > 0]
+
+
+def _spread(source: Source, sheet: Sheet, time: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Rows that share a stamp follow it one period apart."""
+    time = time + (np.arange(len(time)) - np.searchsorted(time, time)) / (source.rate or 1)
+    if (crowded := np.diff(time, prepend=-np.inf) <= 0).any():
+        problem = f"more rows share the time before this one than fit at {source.rate:g} Hz"
+        raise sheet.error(rows[crowded.argmax()], str(source.time), problem)
+    return time

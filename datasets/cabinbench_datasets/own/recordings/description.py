@@ -46,7 +46,7 @@ class Source(Format):
     offset: float | str = 0.0
     from_first: bool = False
     sort: bool = False
-    repeats: Literal["first"] | None = None
+    repeats: Literal["first", "spread"] | None = None
     empty_rows: Literal["skip", "missing"] | None = None
 
     def __post_init__(self) -> None:
@@ -54,6 +54,8 @@ class Source(Format):
             raise ValueError("'start' is for events and intervals; it excludes 'time' and 'rate'")
         if (self.end or self.duration) and not self.start:
             raise ValueError("'end' and 'duration' need 'start'")
+        if self.repeats == "spread" and not self.rate:
+            raise ValueError("to spread repeated times, set 'rate'")
         if self.end and self.duration:
             raise ValueError("set 'end' or 'duration', not both")
 
@@ -148,8 +150,8 @@ def _spelt_out(written: dict[str, Any]) -> dict[str, Any]:
     shared, modalities = written.pop("format", {}), written.get("modalities", {})
     if not (isinstance(shared, dict) and isinstance(modalities, dict)):
         raise InputError("write [format] and [modalities.NAME] as tables")
-    tables = [*modalities.items(), ("info", written.get("info")), ("labels", written.get("labels"))]
-    tables = [(name, table) for name, table in tables if isinstance(table, dict)]
+    named = [*modalities.items(), ("info", written.get("info")), ("labels", written.get("labels"))]
+    tables = [(name, table) for name, table in named if isinstance(table, dict)]
     copied = {option.name for option in fields(Source)} - {"missing"}
     earlier: dict[str, dict[str, Any]] = {}
     for name, table in tables:

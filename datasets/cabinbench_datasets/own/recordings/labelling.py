@@ -54,6 +54,9 @@ def _row_labels(study: Study, source: Labels, sheet: Sheet) -> np.ndarray:
     failing = ~_holding(sheet, source.where)
     study.dropped["labelled rows that fail 'where'"] += int((failing & (labels != "")).sum())
     labels[failing] = ""
+    if source.column and (levels := study.description.levels):
+        strange = ~pd.Index(labels).isin(["", *levels])
+        sheet.refuse(strange, source.column, f"is none of the 'levels' {levels}")
     return labels
 
 
