@@ -15,7 +15,7 @@ SMALL = {
 
 @pytest.mark.parametrize(("dataset", "width"), [(SMALL["distraction"], 47), (SMALL["anger"], 35)])
 def test_the_simulators_give_their_studies_features(dataset, width):
-    features = cabinbench.features(dataset).filter(like=".")
+    features = cabinbench.features(dataset, jobs=0).filter(like=".")
     assert features.shape[1] == width
     assert features.notna().all(axis=None) and (features.std() > 0).all()
 
