@@ -122,9 +122,6 @@ class PerSubject(PerDriver):
         self.scales_ = Scales.of(np.vstack([X, target.X]), np.concatenate(subjects), self.method)
         return self
 
-    def calibrate(self, X: np.ndarray, context: Context) -> None:
-        self.scales_ = Scales.of(X, _subjects(context.subjects, "per_subject"), self.method)
-
     def transform(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
         if context.subjects is None or not np.isin(context.subjects, self.scales_.groups).all():
             raise InputError(
@@ -159,9 +156,6 @@ class Baseline(PerDriver):
         subjects = _subjects(unscored.subjects, "baseline")
         self.scales_ = Scales.of(unscored.X[rest], subjects[rest], self.method)
         return self
-
-    def calibrate(self, X: np.ndarray, context: Context) -> None:
-        self.scales_ = Scales.of(X, _subjects(context.subjects, "baseline"), self.method)
 
     def transform(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
         subjects = _subjects(context.subjects, "baseline")
