@@ -40,7 +40,8 @@ def usual_script(paths: list[str]) -> list[tuple[float, ...]]:
     scores = []
     for path in paths:
         stored = pd.read_parquet(path, columns=["true", "predicted"])
-        pair = stored["true"], stored["predicted"]
+        codes, _ = pd.concat([stored["true"], stored["predicted"]]).factorize()
+        pair = codes.reshape(2, -1)  # scikit-learn is far slower on strings
         f1s = (f1_score(*pair, average=average) for average in ("macro", "weighted"))
         scores.append((*f1s, accuracy_score(*pair)))
     return scores

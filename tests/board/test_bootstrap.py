@@ -76,11 +76,14 @@ def test_intervals_cover_the_truth(subjects, one_label):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("pipelines, studies", [(2, 1000), (24, 600), (100, 200)])
-def test_equal_pipelines_are_seldom_called_different(pipelines, studies):
+@pytest.mark.parametrize(
+    "pipelines, one_label, studies",
+    [(2, False, 1000), (24, False, 500), (24, True, 500), (100, False, 200)],
+)
+def test_equal_pipelines_are_seldom_called_different(pipelines, one_label, studies):
     rng, called = np.random.default_rng(0), []
     for _ in range(studies):
-        sizes, counts = study(rng, 30, pipelines)
+        sizes, counts = study(rng, 30, pipelines, one_label=one_label)
         bootstrap = Bootstrap(sizes)
         called.append(not bootstrap.tied(*scored(counts, bootstrap)).all())
     print(f"false differences {np.mean(called):.3f}")

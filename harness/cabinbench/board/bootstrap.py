@@ -11,8 +11,8 @@ import numpy as np
 
 DRAWS = 2000
 LEVEL = 0.95
-# In simulation max-T errs about one point more often than its level says, so this gives 5%.
-TEST_LEVEL = 0.96
+# In simulation max-T errs up to two points more often than its level says, so this gives 5%.
+TEST_LEVEL = 0.97
 ROUNDING = 1e-6  # of draws, which are single precision
 FEWEST = 5  # with fewer units there are no intervals
 ENOUGH = 30  # with fewer, the table warns
