@@ -7,16 +7,17 @@ each), and the number of the left child, which the right child follows. In a lea
 Indices are cast to unsigned in the inner loops, which spares Numba's test for negative ones.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit, uint64 as u
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba import int64, njit, uint64 as u
+from numba.cpython.unsafe import numbers
 
 from .bins import N_BINS
 
 kernel = njit(cache=True, nogil=True, error_model="numpy")
 inlined = njit(inline="always", error_model="numpy")
+lowest_bit: Any = numbers.trailing_zeros
 
 # A training row travels as one word: its number, then its class, then how often it was drawn.
 ROW, CLASS_SHIFT, CLASS, DRAWS_SHIFT, MAX_DRAWS = 0xFFFFFFFF, 32, 0xFFFF, 48, 0x7FFF
@@ -106,7 +107,7 @@ def grow(
 def _bag(y: np.ndarray, draws: np.ndarray) -> np.ndarray:
     bag, size = np.empty(len(y), np.int64), 0
     for row in range(len(y)):
-        bag[u(size)] = row | y[row] << CLASS_SHIFT | np.int64(draws[row]) << DRAWS_SHIFT
+        bag[u(size)] = row | y[row] << CLASS_SHIFT | int64(draws[row]) << DRAWS_SHIFT
         size += draws[row] > 0
     return bag[:size]
 
@@ -136,7 +137,7 @@ def _fill(
     occupied = 0
     for i in range(start, end):
         item = bag[u(i)]
-        code = np.int64(codes[u(column), u(item & ROW)])
+        code = int64(codes[u(column), u(item & ROW)])
         histogram[u((item >> CLASS_SHIFT & CLASS) * N_BINS + code)] += item >> DRAWS_SHIFT
         occupied |= 1 << code
     return occupied
@@ -157,14 +158,14 @@ def _best_cut(
 
     Purity is the sum over both sides of Σ count² / size; the purest cut has the least Gini.
     """
-    best, best_rest, best_bin, best_left, best_skip = 0.0, 0, 0, 0, 0
+    best, choice = 0.0, 0  # the left side's size, last bin and sweep, in one register
     # Where values are missing, a first sweep skips their bin and so leaves them on the right.
     for skip in range(occupied & 1, -1, -1):
         for j in range(kinds):
             left[u(present[j])] = 0
         rest, n_left = occupied & ~skip, 0
         while rest:
-            code = trailing_zeros(rest)
+            code = lowest_bit(rest)
             rest &= rest - 1
             squares_left = squares_right = 0
             for j in range(kinds):
@@ -179,11 +180,14 @@ def _best_cut(
             n_right = size - n_left
             purity = squares_left / n_left + squares_right / n_right
             if (purity > best) & (min(n_left, n_right) >= min_leaf):
-                best, best_rest, best_bin, best_left, best_skip = purity, rest, code, n_left, skip
+                best, choice = purity, n_left << 7 | code << 1 | skip
+
+    best_left, best_bin, best_skip = choice >> 7, choice >> 1 & 63, choice & 1
+    best_rest = occupied & -2 << best_bin
 
     # Empty bins go to the nearer side, and missing values, if none was seen, to the larger.
-    last = (best_bin + trailing_zeros(best_rest)) // 2 if best_bin and best_rest else best_bin
-    missing_right = best_skip if occupied & 1 else np.int64(2 * best_left < size)
+    last = (best_bin + lowest_bit(best_rest)) // 2 if best_bin and best_rest else best_bin
+    missing_right = best_skip if occupied & 1 else int64(2 * best_left < size)
     return best, ((2 << last) - 1) & ~missing_right
 
 
@@ -201,7 +205,7 @@ def _partition(
     middle, n_right = start, 0
     for i in range(start, end):
         item = items[u(i)]
-        is_left = goes_left >> np.int64(codes[u(column), u(item & ROW)]) & 1
+        is_left = goes_left >> int64(codes[u(column), u(item & ROW)]) & 1
         items[u(middle)] = spare[u(n_right)] = item
         middle += is_left
         n_right += 1 - is_left
@@ -222,7 +226,7 @@ def _deal(deck: np.ndarray, dealt: int, state: int) -> int:
 @inlined
 def _next(state: int) -> int:
     """Knuth's 64-bit linear congruential generator."""
-    return np.int64(u(state) * u(6364136223846793005) + u(1442695040888963407))
+    return int64(u(state) * u(6364136223846793005) + u(1442695040888963407))
 
 
 @inlined
@@ -260,7 +264,7 @@ def find_leaves(nodes: np.ndarray, codes: np.ndarray) -> np.ndarray:
             for row in range(start, min(start + 8, len(at))):
                 node = u(at[u(row)])
                 column, goes_left, child = nodes[node, 0], nodes[node, 1], nodes[node, 2]
-                child += ~goes_left >> np.int64(codes[u(max(column, 0)), u(row)]) & 1
+                child += ~goes_left >> int64(codes[u(max(column, 0)), u(row)]) & 1
                 at[u(row)] = at[u(row)] if column == LEAF else child
                 moving |= column != LEAF
     for row in range(len(at)):

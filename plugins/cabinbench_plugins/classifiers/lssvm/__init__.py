@@ -128,7 +128,7 @@ def _by_fold(splits: Splits) -> tuple[np.ndarray, list[slice]]:
 def _landmarks(
     order: np.ndarray, exact_rows: int, rank: int, context: Context, purpose: str = ""
 ) -> np.ndarray | None:
-    """Places in `order` of rows drawn at random; None if the problem is small enough to solve exactly."""
+    """Places in `order` of rows drawn at random; None if the exact system is small enough."""
     if len(order) <= max(exact_rows, rank):
         return None
     context.report.note(f"lssvm approximated its kernel on {rank} landmarks{purpose}")
