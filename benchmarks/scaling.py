@@ -62,9 +62,8 @@ def data(folder: Path) -> None:
         line = sys.executable, "-m", "cabinbench", "run", dataset, f"--out={folder}/d{drivers}"
         found.append(watched("env", f"CABINBENCH_CACHE={folder}/data{drivers}", *line))
     (seconds, memory), (longer, more) = found
-    print(
-        f"data: {seconds:.1f} s and {memory:.2f} GB; ten times as much {longer / seconds:.1f}x the time and {more / memory:.1f}x the memory"
-    )
+    print(f"data: {seconds:.1f} s and {memory:.2f} GB")
+    print(f"ten times as much: {longer / seconds:.1f}x the time, {more / memory:.1f}x the memory")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,6 +26,15 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def data_root():
     return Path(os.environ["CABINBENCH_DATA"])
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    """Built from the source distribution, so that both are tested."""
+    folder, root = tmp_path_factory.mktemp("dist"), Path(__file__).parents[1]
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, root]
+    subprocess.run(build, check=True, capture_output=True)
+    return next(folder.glob("*.whl"))
 
 
 def pytest_runtest_setup(item):

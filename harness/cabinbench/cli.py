@@ -127,7 +127,9 @@ def list_components(
     if format not in ("table", "json"):
         raise InputError(f"the format is table or json, not '{format}'")
     found = components(kind, plugins or ())
-    print(json.dumps(found, indent=1) if format == "json" else as_text(found, _width()))
+    print(
+        json.dumps(found, indent=1, default=str) if format == "json" else as_text(found, _width())
+    )
 
 
 @app.command()
@@ -232,9 +234,10 @@ def cache(
 
 
 def _run(matrix: Any, out: Path, format: str, show: Texts, **keys: Any) -> None:
-    from cabinbench.board import render
+    from cabinbench.board import render, validate
     from cabinbench.running import complete
 
+    validate(format, show or ())
     try:
         finished = complete(matrix, out, **keys)
     except KeyboardInterrupt:

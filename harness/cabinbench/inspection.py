@@ -22,7 +22,7 @@ from cabinbench.plan.matrix import Matrix
 from cabinbench.plan.reading import Reader
 from cabinbench.plugins.steps import Choose, walk
 from cabinbench.runner.session import Resources, Session
-from cabinbench.sheets import write_table
+from cabinbench.sheets import sheet_type, write_table
 
 if TYPE_CHECKING:
     from cabinbench.data.loaded import Loaded
@@ -104,6 +104,7 @@ def features(dataset: Any, output: str | Path | None = None, **keys: Any) -> pd.
 
     `keys` may be `extractor`, `modalities`, `lookback`, `plugins` and `jobs`.
     """
+    sheet_type(Path(output) if output else None)
     resources = Resources(jobs=keys.pop("jobs", None))
     matrix = Matrix.read(None, dataset=[dataset], **keys)
     reader, axes, evaluator = Reader(matrix), next(matrix.combinations()), Evaluator(Cache())

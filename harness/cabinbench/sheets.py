@@ -17,12 +17,16 @@ def inert(cell: Any) -> Any:
     return f"'{cell}" if is_formula else cell
 
 
-def write_table(table: "pd.DataFrame", path: Path | None) -> None:
-    """As Parquet or CSV, by the file's name; without one, as CSV on standard output."""
+def sheet_type(path: Path | None) -> str:
     suffix = path.suffix.lower() if path else ".csv"
     if suffix not in (".csv", ".parquet"):
         raise InputError(unknown("type of output", suffix, (".csv", ".parquet")))
-    if suffix == ".csv":
+    return suffix
+
+
+def write_table(table: "pd.DataFrame", path: Path | None) -> None:
+    """As Parquet or CSV, by the file's name; without one, as CSV on standard output."""
+    if (suffix := sheet_type(path)) == ".csv":
         texts = {name: table[name].map(inert) for name in table.select_dtypes("str")}
         table = table.assign(**texts).rename(columns=inert)
     if path is None:

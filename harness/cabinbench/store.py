@@ -15,6 +15,7 @@ and code, so the folds of different versions never mix.
 
 import json
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
@@ -158,23 +159,36 @@ class Store:
             return False
         return done and self.fold_file(row, "predictions", seed, fold).exists()
 
-    def add_table(self, table: TableRecord, samples: "pa.Table") -> None:
-        _write_parquet(self.samples(table["id"]), samples)
-        _write(self.folder / "tables" / f"{table['id']}.json", table)
+    def add_table(self, table: TableRecord, samples: Callable[[], "pa.Table"]) -> None:
+        """The id settles the samples, but not what is said of them."""
+        path = self.folder / "tables" / f"{table['id']}.json"
+        if not self.samples(table["id"]).exists():
+            _write_parquet(self.samples(table["id"]), samples())
+        if not path.exists() or _read(path) != table:
+            _write(path, table)
 
     def add_row(self, row: RowRecord) -> None:
-        """Announce a row. Its earlier seeds stay, unless data or code has changed since."""
+        """Announce a row. Earlier seeds of the same data and code stay, unless they failed."""
         path = self._results(row).with_name("row.json")
         with FileLock(self.folder / ".lock"):
-            if path.exists() and (stored := _read(path))["key"] == row["key"]:
-                seeds = sorted({*row["seeds"], *stored["seeds"]})
-                if seeds != stored["seeds"]:
-                    _write(path, {**stored, "seeds": seeds})
-                return
-            _write(path, row)
-            for stale in path.parent.iterdir():
-                if stale.is_dir() and stale != self._results(row):
-                    shutil.rmtree(stale)
+            stored = _read(path) if path.exists() else None
+            if stored and stored["table"] and not row["table"]:
+                return  # data that did not load this time says nothing against its results
+            same = stored is not None and stored["key"] == row["key"] and row["table"]
+            earlier = set(stored["seeds"]) if stored and same else set()
+            if not same or earlier - set(row["seeds"]):
+                folds = self.folds(row)
+                failed = {f["seed"] for f in folds if f["status"] != "ok"} - set(row["seeds"])
+                earlier = (earlier | {fold["seed"] for fold in folds}) - failed
+                for seed in failed:
+                    for file in self._results(row).glob(f"*/seed-{seed}-*"):
+                        file.unlink()
+            current = {
+                **(stored if stored and same else row),
+                "seeds": sorted({*row["seeds"], *earlier}),
+            }
+            if current != stored:
+                _write(path, current)
 
     def add_fold(self, row: RowRecord, record: FoldRecord, **parts: "pa.Table") -> None:
         if self.is_done(row, record["seed"], record["fold"]):
@@ -182,6 +196,12 @@ class Store:
         for part, table in parts.items():
             _write_parquet(self.fold_file(row, part, record["seed"], record["fold"]), table)
         _write(self.fold_file(row, "folds", record["seed"], record["fold"]), record)
+        # Stale results go only once there is something to take their place.
+        own = self._results(row)
+        stale = [path for path in own.parent.iterdir() if path.is_dir() and path != own]
+        if stale and parts and _read(own.with_name("row.json"))["key"] == row["key"]:
+            for path in stale:
+                shutil.rmtree(path, ignore_errors=True)
 
     def _results(self, row: RowRecord) -> Path:
         if not (row["id"].isalnum() and row["key"].isalnum()):
@@ -198,7 +218,7 @@ def _read(path: Path) -> Any:
 
 def _write(path: Path, record: Any) -> None:
     with atomic(path) as draft:
-        draft.write_text(json.dumps(record))
+        draft.write_text(json.dumps(record, default=str))
 
 
 def _write_parquet(path: Path, table: "pa.Table") -> None:

@@ -41,7 +41,7 @@ class Results:
         self.record = {
             **{"dataset": "drivers", "protocol": "subject", "split_seed": 0, "positive": None},
             **{"folds": [f"fold {i}" for i in range(folds)], "classes": list(classes)},
-            **{"ordered": False, "modalities": ["gaze", "vehicle"], "samples": n, "audit": []},
+            **{"ordered": True, "modalities": ["gaze", "vehicle"], "samples": n, "audit": []},
             **{"subjects": subjects if "subject" in ids else None, "leaky": False, "caveat": ""},
             **{"simulated": False, "shuffled": False, "citation": "", "licence": ""},
         } | record
@@ -56,7 +56,7 @@ class Results:
         }
         unknown = {name: pa.nulls(n, pa.string()) for name in {"subject", "recording"} - set(ids)}
         self.samples = pa.table(columns | unknown)
-        self.store.add_table(self.record, self.samples)
+        self.store.add_table(self.record, lambda: self.samples)
 
     def announce(self, seeds=(0,), access="inductive", key="k", error=None, **axes):
         table = {name: self.record[name] for name in ("dataset", "protocol")}

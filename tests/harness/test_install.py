@@ -1,41 +1,14 @@
 """The package works installed, far from the checkout."""
 
 import json
-import os
-import site
-import subprocess
-import sys
-import venv
 from pathlib import Path
 
 import pytest
 
+from environments import Environment
+
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
-
-
-class Environment:
-    """A new virtual environment that borrows the libraries, but not the checkout."""
-
-    def __init__(self, folder):
-        self.folder, self.bin = folder, folder / "venv" / "bin"
-        venv.create(folder / "venv", symlinks=True)
-        (own,) = (folder / "venv").glob("lib/python*/site-packages")
-        (libraries := folder / "borrowed" / "site-packages").mkdir(parents=True)
-        for library in Path(site.getsitepackages()[0]).iterdir():
-            if "cabinbench" not in library.name:
-                (libraries / library.name).symlink_to(library)
-        (own / "borrowed.pth").write_text(str(libraries))
-
-    def run(self, program, *arguments):
-        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        line = [self.bin / program, *arguments]
-        ran = subprocess.run(line, cwd=self.folder, env=environment, capture_output=True, text=True)
-        assert ran.returncode == 0, ran.stdout + ran.stderr
-        return ran.stdout
-
-    def install(self, *sources):
-        self.run("python", "-m", "pip", "install", "--no-deps", "--no-build-isolation", *sources)
 
 
 def assert_the_demo_runs(environment):
@@ -46,12 +19,9 @@ def assert_the_demo_runs(environment):
 
 
 @pytest.fixture(scope="module")
-def from_wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT]
-    subprocess.run(build, check=True, capture_output=True)
-    environment = Environment(folder)
-    environment.install(*folder.glob("*.whl"))
+def from_wheel(tmp_path_factory, wheel):
+    environment = Environment(tmp_path_factory.mktemp("installed"))
+    environment.install(wheel)
     return environment
 
 

@@ -1,6 +1,7 @@
 """The dataset `table`: a row per sample, with its features in columns."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +47,10 @@ class TableDataset(Dataset, Format):
 
     def load(self) -> Samples:
         sheet = self._sheet()
-        roles = {role: sheet.find(name) for role, name in self._roles.items()}
-        labels = read_labels(sheet, roles["label"], self.bins, self.levels)
+        roles = {r: found for r, name in self._roles.items() for found in self._named(sheet, name)}
+        labels = pd.Series(None, range(len(sheet)), "str")
+        if self.labelled:
+            labels = read_labels(sheet, roles["label"], self.bins, self.levels)
         ids = {role: sheet.names(roles[role]) for role in IDS if role in roles}
         index = pd.DataFrame({"label": labels, **ids})
         sheet, index = _identified(sheet, index, roles)
@@ -69,7 +72,8 @@ class TableDataset(Dataset, Format):
     def _sheet(self) -> Sheet:
         if (self.start is None) != (self.end is None):
             raise InputError("'start' and 'end' go together: set both or neither")
-        sheet = read_sheet(Path(self.path), self.plain(), list(self._roles.values()), self._numeric)
+        expected = list(self._roles.values()) if self.labelled else []
+        sheet = read_sheet(Path(self.path), self.plain(), expected, self._numeric)
         if not len(sheet):
             raise InputError(f"{self.path} has no rows under its header")
         return sheet
@@ -78,7 +82,14 @@ class TableDataset(Dataset, Format):
         return [name for names in self._features(sheet).values() for name in names]
 
     def _taken(self, sheet: Sheet) -> set[str]:
-        return {*map(sheet.find, self._roles.values()), *sheet.select(self.drop)}
+        names = (*self._roles.values(), *self.drop)
+        return {column for name in names for column in self._named(sheet, name)}
+
+    def _named(self, sheet: Sheet, name: str) -> list[str]:
+        """A new file for a model to label needs only its features."""
+        with nullcontext() if self.labelled else suppress(InputError):
+            return sheet.select([name]) if name in self.drop else [sheet.find(name)]
+        return []
 
     def _features(self, sheet: Sheet) -> dict[str, list[str]]:
         """The columns of each modality."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cabinbench.board import records, sheets, text
-from cabinbench.board.ranking import rank
+from cabinbench.board.ranking import columns, rank
 from cabinbench.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -26,6 +26,12 @@ def leaderboard(
     return pd.DataFrame(records.records(rank(folders, metrics, tables)))
 
 
+def validate(format: str, metrics: Sequence[str]) -> None:
+    columns(metrics)
+    if format not in FORMATS:
+        raise InputError(unknown("format", format, FORMATS))
+
+
 def render(
     *folders: str | Path,
     format: str = "table",
@@ -38,8 +44,7 @@ def render(
     `metrics` adds columns, `tables` keeps only the tables with these ids, and `width` is the
     terminal's, for the format "table".
     """
-    if format not in FORMATS:
-        raise InputError(unknown("format", format, FORMATS))
+    validate(format, metrics)
     if format == "html":
         from cabinbench.board.report import report
 

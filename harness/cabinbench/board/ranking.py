@@ -23,13 +23,18 @@ class Board:
     metrics: tuple[str, ...]
 
 
-def rank(
-    folders: Sequence[str | Path], extra: Sequence[str], only: Collection[str] | None
-) -> Board:
+def columns(extra: Sequence[str]) -> tuple[str, ...]:
     metrics = tuple(dict.fromkeys([*ALWAYS, *([extra] if isinstance(extra, str) else extra)]))
     for name in metrics:
         if name not in CHOICES:
             raise InputError(unknown("metric", name, CHOICES))
+    return metrics
+
+
+def rank(
+    folders: Sequence[str | Path], extra: Sequence[str], only: Collection[str] | None
+) -> Board:
+    metrics = columns(extra)
     tables, unloaded = read(folders, only)
     for table in tables:
         truth = Truth(table)
@@ -47,7 +52,9 @@ def _score(row: Row, table: Table, truth: Truth, metrics: Sequence[str]) -> None
     row.counts = truth.counts(row)
     pooled, resampled = row.counts.sum(1), table.bootstrap.resample(row.counts)
     for name in metrics:
-        if name in METRICS:
+        if name == "weighted_kappa" and not table.record["ordered"]:
+            row.scores[name] = None
+        elif name in METRICS:
             row.scores[name] = estimate = float(score(name, pooled, table.positive).mean())
             draws = score(name, resampled, table.positive).mean(0)
             if table.bootstrap.usable:

@@ -8,6 +8,7 @@ from typing import Any
 from cabinbench.board.comparisons import gaps, mean_ranks
 from cabinbench.board.ranking import ALWAYS, Board
 from cabinbench.board.results import Row, Table
+from cabinbench.sheets import inert
 
 
 def records(board: Board) -> list[dict[str, Any]]:
@@ -71,8 +72,8 @@ def as_csv(board: Board) -> str:
     rows = [_flat(record) for record in records(board)]
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerows([map(_inert, rows[0])] if rows else [])
-    writer.writerows(map(_inert, row.values()) for row in rows)
+    writer.writerows([map(inert, rows[0])] if rows else [])
+    writer.writerows(map(inert, row.values()) for row in rows)
     return out.getvalue()
 
 
@@ -88,9 +89,3 @@ def _flat(record: dict[str, Any]) -> dict[str, Any]:
         else:
             flat[name] = "; ".join(map(str, value)) if isinstance(value, list) else value
     return flat
-
-
-def _inert(cell: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell

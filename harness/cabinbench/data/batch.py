@@ -34,6 +34,10 @@ class Batch(ABC):
     def blank(self) -> Self:
         """The same number of samples, all missing."""
 
+    def apart(self) -> Self:
+        """With nothing left to tell which samples were neighbours."""
+        return self
+
     def tail(self, seconds: float) -> Self:
         """The last `seconds` of each sample. A kind without a time axis stays whole."""
         return self

@@ -34,12 +34,13 @@ class Loaded:
             self.dropped["stretches shorter than a window"] = self.source.too_short
         index = self.source.index
         labels, classes = relabel(index["label"], dataset.classes, options.get("classes"))
-        kept = matching(index, options.get("where") or {})
+        self._where = options.get("where") or {}
+        kept = matching(index, self._where)
         labelled = labels.notna().to_numpy()
         self.dropped["samples without a label, or of another class"] = int((~labelled).sum())
         self.dropped["samples left out by where"] = int((labelled & ~kept).sum())
         self.scored = index.assign(label=labels)[labelled & kept].reset_index(drop=True)
-        self.spare = index[~labelled].reset_index(drop=True)
+        self.spare = index[index["label"].isna()].reset_index(drop=True)
         occurring = set(self.scored["label"].unique())
         classes = [name for name in classes if name in occurring]
         if len(classes) < 2:
@@ -58,7 +59,10 @@ class Loaded:
         """
         if step is None or isinstance(self.source, Ready):
             return self.scored, np.arange(len(self.scored))
-        windows = self.source.windows(step).sort_values("end", kind="stable")
+        windows = self.source.windows(step)
+        # All else that `where` can ask about holds for a whole stretch.
+        times = {name: test for name, test in self._where.items() if name in ("start", "end")}
+        windows = windows[matching(windows, times)].sort_values("end", kind="stable")
         owners = self.scored[["_segment", "end"]].assign(_owner=self.scored.index)
         joined = pd.merge_asof(
             windows, owners.sort_values("end"), on="end", by="_segment", direction="nearest"
@@ -105,7 +109,9 @@ class Loaded:
             rows_digest=digest(rows, spare),
             windowed=isinstance(self.source, Recorded) and self.source.window is not None,
             n_spare=len(self.spare),
-            ordered=dataset.ordered,
+            ordered=bool(
+                dataset.ordered or pd.to_numeric(pd.Series(classes), "coerce").notna().all()
+            ),
             simulated=dataset.simulated,
             caveat=dataset.caveat,
             citation=dataset.citation,

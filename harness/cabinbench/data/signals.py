@@ -50,8 +50,9 @@ def stretches(time: np.ndarray, rate: float) -> np.ndarray:
 class Signals(Batch):
     """Windows of signals. Sample `i` is `values[lo[i]:hi[i]]`; overlapping ones share points.
 
-    It lasts `duration[i]` seconds from `start[i]` on the clock of `time`, and was sampled at about
-    `rate[i]` Hz. It has fewer points than that implies where the sensor paused.
+    It lasts `duration[i]` seconds from `start[i]` on the clock of `time`, which is not the
+    recording's, and was sampled at about `rate[i]` Hz.
+    It has fewer points than that implies where the sensor paused.
     """
 
     time: np.ndarray
@@ -108,13 +109,24 @@ class Signals(Batch):
         return seen[self.hi] > seen[self.lo]
 
     def take(self, rows: np.ndarray) -> Self:
-        lo, hi = self.lo[rows], self.hi[rows]
-        order = np.argsort(lo, kind="stable")
+        """The recording's clock follows the route, so each run of windows gets its own from 0."""
+        lo, hi, start = self.lo[rows], self.hi[rows], self.start[rows]
+        order = np.lexsort((start, lo))
         reach = np.maximum.accumulate(hi[order])
-        kept = ranges(np.maximum(lo[order], np.r_[0, reach][:-1]), reach)
-        first = np.searchsorted(kept, lo)
-        spans = first, first + hi - lo, self.start[rows], self.duration[rows], self.rate[rows]
-        return type(self)(self.time[kept], self.values[kept], self.channels, *spans)
+        before = np.r_[0, reach][:-1]
+        leaders = np.maximum.accumulate(np.where(lo[order] >= before, np.arange(len(lo)), 0))
+        fresh, origin = np.maximum(lo[order], before), start[order][leaders]
+        kept = ranges(fresh, reach)
+        time, first = self.time[kept] - np.repeat(origin, reach - fresh), np.searchsorted(kept, lo)
+        start = start - origin[np.argsort(order)]
+        spans = first, first + hi - lo, start, self.duration[rows], self.rate[rows]
+        return type(self)(time, self.values[kept], self.channels, *spans)
+
+    def apart(self) -> Self:
+        sizes, points = self.hi - self.lo, ranges(self.lo, self.hi)
+        time, hi = self.time[points] - np.repeat(self.start, sizes), sizes.cumsum()
+        spans = hi - sizes, hi, np.zeros(len(self)), self.duration, self.rate
+        return type(self)(time, self.values[points], self.channels, *spans)
 
     def blank(self) -> Self:
         zeros = np.zeros_like(self.lo)

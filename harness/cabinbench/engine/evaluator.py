@@ -1,7 +1,6 @@
 """Nodes, and how one is evaluated: from memory, from the cache, or by computing it."""
 
 import random
-import sys
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -85,14 +84,16 @@ class Evaluator:
                 if Catalogue().describe(about.entry).code != about.code:
                     raise PluginError(f"the code of '{about.entry.name}' changed during the run")
                 self._verified.add(about.code)
-        component = step.build()
-        self.on_fit()
+        if any(part.about.uses_torch for part in walk(step) if isinstance(part, Step)):
+            import torch
+
+            torch.manual_seed(seed)
         # For components that draw from the global generators.
         random.seed(seed)
         np.random.seed(seed)
-        if torch := sys.modules.get("torch"):
-            torch.manual_seed(seed)
-        return component
+        step.about.entry.load()  # an import is not part of the fit's time
+        self.on_fit()
+        return step.build()
 
     def fitted(self, node: Node[Any], stage: Any) -> None:
         """Told of each fitted stage. A run keeps only their outputs; an export keeps them."""

@@ -47,7 +47,8 @@ class Inputs(Node[Flow]):
         rows = evaluator.get(self.sides).rows
         for side, source in self.sources.items():
             if isinstance(source, View):
-                sides[side] = source.batch(evaluator, rows[side])
+                batch = source.batch(evaluator, rows[side])
+                sides[side] = batch.apart() if side == TEST else batch
                 continue
             whole = evaluator.get(source)
             sides[side] = whole.table.take(rows[side])

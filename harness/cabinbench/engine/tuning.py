@@ -185,6 +185,9 @@ class Trials:
                     record["state"] = "pruned"
                     break
         except Exception as error:
+            # What the machine lacks today says nothing of the setting, and must not be cached.
+            if isinstance(error, MemoryError | OSError) or "OutOfMemory" in type(error).__name__:
+                raise
             self.errors.append(error)
             record |= {
                 "score": None,

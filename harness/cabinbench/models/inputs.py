@@ -87,7 +87,9 @@ class Intake:
             trained = parse(self.dataset)
             if path.suffix.lower() == ".toml" and trained.name != "recordings":
                 trained = Spec("recordings")
-            given = Spec(trained.name, {**trained.params, "path": str(path.resolve())})
+            key = "folder" if trained.name == "recordings" and path.is_dir() else "path"
+            kept = {name: value for name, value in trained.params.items() if name != "folder"}
+            given = Spec(trained.name, {**kept, key: str(path.resolve())})
         matrix = Matrix.read(None, dataset=[given], plugins=list(plugins))
         dataset = Reader(matrix).read("dataset", matrix.keys.dataset[0]).step.build()
         dataset.labelled = False

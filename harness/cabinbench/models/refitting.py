@@ -24,6 +24,7 @@ from cabinbench.models.predictor import Predictor
 from cabinbench.parts.context import Context
 from cabinbench.plan.matrix import Matrix
 from cabinbench.plan.rows import Rows
+from cabinbench.plugins.syntax import Spec, parse
 from cabinbench.runner.session import Resources
 from cabinbench.store import Store
 
@@ -119,7 +120,10 @@ def export(
 def _fit(node: Predict, pipeline: Pipeline, axes: dict[str, Any]) -> Predictor:
     keeper = Keeper()
     keeper.get(node)
-    data = keeper.get(node.setting.sides.fold.design.load)
+    data = keeper.get(load := node.setting.sides.fold.design.load)
+    written = parse(axes["dataset"])
+    paths = {name: str(path) for name, path in load.step.params.items() if isinstance(path, Path)}
+    dataset = str(Spec(written.name, {**written.params, **paths}))
     joined, stages = keeper.since(node.parent)
     branches = []
     for modality, block, branch in joined.branches:
@@ -134,7 +138,7 @@ def _fit(node: Predict, pipeline: Pipeline, axes: dict[str, Any]) -> Predictor:
         classes=list(data.outline.classes),
         domains=data.outline.domains.names.tolist() if data.outline.domains else [],
         seed=node.setting.seed,
-        intake=Intake(axes["dataset"], window, step, layouts),
+        intake=Intake(dataset, window, step, layouts),
         lookback=pipeline.lookback,
         branches=branches,
         stages=stages,

@@ -28,8 +28,9 @@ class Hosted:
 
     def __init__(self, component: Any, context: Context) -> None:
         self.component = clone(component, safe=False)
-        self.takes = getattr(component, "takes", "matrix")
-        self.transductive = getattr(component, "transductive", False)
+        # From the class, as the row's access is.
+        self.takes = getattr(type(component), "takes", "matrix")
+        self.transductive = bool(getattr(type(component), "transductive", False))
         self.medians: np.ndarray | None = None
         _apply_budget(self.component, context)
 

@@ -38,7 +38,8 @@ class Choice:
     options: tuple[Any, ...]
 
     def __init__(self, *options: Any) -> None:
-        object.__setattr__(self, "options", options)
+        plain = (option.item() if hasattr(option, "item") else option for option in options)
+        object.__setattr__(self, "options", tuple(plain))
 
     def grid(self) -> list[Any]:
         return list(self.options)

@@ -34,10 +34,14 @@ class Reader:
         self._matrix, self._spaces = matrix, matrix.spaces
         self._resolver = Resolver(Registry(matrix.plugins), Catalogue())
         self._meanings: dict[tuple[Any, ...], Any] = {}
-        names = [entry.name for entry in self._resolver.registry.entries]
-        for name in self._spaces:
-            if name not in names and ":" not in name:
-                raise InputError(unknown("component in space", name, names))
+        kinds = {entry.name: entry.kind for entry in self._resolver.registry.entries}
+        for name, space in self._spaces.items():
+            if name not in kinds and ":" not in name:
+                raise InputError(unknown("component in space", name, kinds))
+            entry = self._resolver.registry.find(kinds.get(name, "part"), name)
+            about = self._resolver.catalogue.describe(entry)
+            for parameter in () if about.open_ended else space:
+                _one_of(parameter, f"parameter in the space of {name}", about.parameters)
 
     def read(self, axis: str, text: str, tuning: bool = False) -> Any:
         if (axis, text, tuning) not in self._meanings:

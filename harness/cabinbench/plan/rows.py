@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cabinbench.engine.evaluator import Evaluator, Node
 from cabinbench.engine.features import Load
 from cabinbench.engine.folds import Design, Fold
@@ -35,6 +37,7 @@ class Table:
         self.folds = [Fold(design, outline, number, split) for number, split in enumerate(splits)]
         self.grapher = Grapher(outline, device)
         leaky, findings = audit(outline, splits)
+        tested = np.concatenate([split.test for split in splits])
         self.record = TableRecord(
             id=digest(outline.digest, outline.y, outline.samples, splits)[:16],
             data=outline.digest,
@@ -46,8 +49,8 @@ class Table:
             positive=outline.positive,
             ordered=outline.ordered,
             modalities=list(outline.modalities),
-            samples=sum(len(split.test) for split in splits),
-            subjects=len(outline.subjects.names) if outline.subjects else None,
+            samples=len(tested),
+            subjects=len(np.unique(outline.subjects.codes[tested])) if outline.subjects else None,
             leaky=leaky,
             simulated=outline.simulated,
             shuffled=design.control,
@@ -128,7 +131,8 @@ class Rows:
         if any(isinstance(part, Choose) or getattr(part, "space", None) for part in parts):
             search = Search(axes["trials"], axes["sampler"], axes["inner_folds"], axes["metric"])
             data = [table.outline.modalities[name] for name in pipeline.extractor]
-            content = digest([(each.digest, each.spare_digest) for each in data])
+            load = self.loads[axes["dataset"]].key if pipeline.train_step else None
+            content = digest([(each.digest, each.spare_digest) for each in data], load)
 
             def result(fold: Fold, seed: int) -> Node[Outcome]:
                 return Tuned(pipeline, search, fold, seed, self.device, content)
@@ -172,6 +176,8 @@ class Rows:
             raise NotApplicable("lookback needs signals, events or audio")
         if pipeline.train_step is not None and not outline.windowed:
             raise NotApplicable("train_step needs recordings that the harness cuts into windows")
+        if axes["metric"] == "weighted_kappa" and not outline.ordered:
+            raise NotApplicable("weighted_kappa needs ordered classes, such as a table's `levels`")
         given = {chain[-1].about.gives for chain in chains(pipeline.fusion) if chain}
         for (step,) in chains(classifier):
             if step.about.takes == "probabilities" and "probabilities" not in given:

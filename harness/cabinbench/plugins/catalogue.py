@@ -47,6 +47,7 @@ class Description:
     entry: Entry
     summary: str
     code: str
+    uses_torch: bool
     parameters: Mapping[str, Parameter]
     open_ended: bool
     space: Mapping[str, Dimension]
@@ -60,10 +61,10 @@ class Description:
 
 
 class Catalogue:
-    """Describes entries as their code is on disk when it is first asked about their package."""
+    """Describes entries as their code is on disk when it is first asked about them."""
 
     def __init__(self) -> None:
-        self._stamps: dict[Path, str] = {}
+        code.forget_edited()
         self._known: dict[tuple[str, str, str], Description] = {}
         self._surroundings = digest(code.stamp(code.HARNESS), code.installed_versions())
 
@@ -79,21 +80,15 @@ class Catalogue:
 
     def _cached(self, entry: Entry) -> Description:
         root = entry.file or code.locate(entry.module.partition(".")[0])
-        if not entry.file and root not in self._stamps and not code.is_library(root):
-            code.forget_if_edited(root, self._stamp(root))
         key, cache = digest(repr(entry), str(root), self._surroundings), Cache()
-        if found := cache.read(key):
-            stamps, description = found[0]
-            if all(file.exists() and self._stamp(file) == stamp for file, stamp in stamps.items()):
-                return description
-        description, sources = _describe(entry, root)
-        cache.write(key, ({source: self._stamp(source) for source in sources}, description))
+        found = cache.read(key)
+        stamps, description = found[0] if found else ({}, None)
+        if not description or code.edited(stamps):
+            description, sources = _describe(entry, root)
+            stamps = {source: code.stamp(source) for source in sources}
+            cache.write(key, (stamps, description))
+        code.watch(entry.target, stamps)
         return description
-
-    def _stamp(self, source: Path) -> str:
-        if source not in self._stamps:
-            self._stamps[source] = code.stamp(source)
-        return self._stamps[source]
 
 
 def _describe(entry: Entry, root: Path) -> tuple[Description, list[Path]]:
@@ -110,13 +105,17 @@ def _describe(entry: Entry, root: Path) -> tuple[Description, list[Path]]:
     files = [Path(file) for module in named if (file := sys.modules[module].__file__)]
     roots = {} if library else {top: root}
     parameters, open_ended = _parameters(cls, entry)
+    for name in {"transductive", "calibrated"} & set(parameters):
+        raise PluginError(f"'{name}' cannot be a parameter: set it without an annotation")
+    sources, libraries = code.closure(files, roots)
     space = {**getattr(cls, "space", {}), **entry.space}
     for name in set(space) - set(parameters) if not open_ended else ():
         raise PluginError(unknown("parameter in its space", name, parameters))
     description = Description(
         entry=entry,
         summary=entry.summary or inspect.cleandoc(cls.__doc__ or "").partition("\n")[0],
-        code=code.code_digest(files, roots, {top} if library else set()),
+        code=code.code_digest(sources, {top} if library else libraries),
+        uses_torch="torch" in libraries,
         parameters=parameters,
         open_ended=open_ended,
         space=space,
@@ -128,7 +127,7 @@ def _describe(entry: Entry, root: Path) -> tuple[Description, list[Path]]:
         transductive=bool(getattr(cls, "transductive", False)),
         calibrated=bool(getattr(cls, "calibrated", False)),
     )
-    return description, code.closure(files, roots)[0]
+    return description, sources
 
 
 def _parameters(cls: type, entry: Entry) -> tuple[dict[str, Parameter], bool]:
@@ -156,7 +155,7 @@ def _parameters(cls: type, entry: Entry) -> tuple[dict[str, Parameter], bool]:
 def _is_plain(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return all(map(_is_plain, value))
-    return value is None or type(value) in (str, int, float, bool)
+    return value is None or isinstance(value, Path) or type(value) in (str, int, float, bool)
 
 
 def _accepted(hint: Any) -> Parameter:

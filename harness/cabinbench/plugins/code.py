@@ -51,21 +51,38 @@ def stamp(root: Path) -> str:
     return digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in statuses])
 
 
-_seen: dict[Path, str] = {}
+def edited(stamps: dict[Path, str]) -> bool:
+    return any(not file.exists() or stamp(file) != then for file, then in stamps.items())
 
 
-def forget_if_edited(root: Path, current: str) -> None:
-    """Have a package imported anew if it was edited since this process last used it."""
-    if _seen.setdefault(root, current) != current:
-        _seen[root] = current
-        for name in [name for name in sys.modules if name.partition(".")[0] == root.stem]:
+_watched: dict[str, dict[Path, str]] = {}
+
+
+def watch(target: str, stamps: dict[Path, str]) -> None:
+    _watched[target] = {f: then for f, then in stamps.items() if not f.is_relative_to(HARNESS)}
+
+
+def forget_edited() -> None:
+    """Have a component's packages imported anew if it was edited since this process used it."""
+    for target in [target for target, stamps in _watched.items() if edited(stamps)]:
+        files, modules = set(map(str, _watched.pop(target))), sys.modules.copy()
+        own = (
+            name
+            for name, m in modules.items()
+            if getattr(m, "__dict__", {}).get("__file__") in files
+        )
+        packages = {name.partition(".")[0] for name in own}
+        for name in (name for name in modules if name.partition(".")[0] in packages):
             del sys.modules[name]
         importlib.invalidate_caches()
 
 
 def is_library(root: Path) -> bool:
     """Whether the package is installed and no plugin, so that its version stands for its code."""
-    return root.parent.name == "site-packages" and root.stem not in _plugin_packages()
+    return (
+        root.parent.name in ("site-packages", "dist-packages")
+        and root.stem not in _plugin_packages()
+    )
 
 
 @cache
@@ -100,9 +117,8 @@ def closure(files: list[Path], roots: dict[str, Path]) -> tuple[list[Path], set[
     return sorted(found), libraries
 
 
-def code_digest(files: list[Path], roots: dict[str, Path], libraries: set[str]) -> str:
-    sources, imported = closure(files, roots)
-    names = {name for top in libraries | imported for name in _providers().get(top, [])}
+def code_digest(sources: list[Path], libraries: set[str]) -> str:
+    names = {name for top in libraries for name in _providers().get(top, [])}
     versions = {name: importlib.metadata.version(name) for name in names}
     return digest(sorted(digest(source) for source in sources), versions)
 

@@ -117,9 +117,10 @@ def _module_name(file: Path) -> str:
 def import_file(file: Path) -> ModuleType:
     """A single-file plugin as a module, run again only once its text has changed."""
     name, source = _module_name(file), file.read_bytes()
-    if getattr(sys.modules.get(name), "__digest__", None) != digest(source):
+    version = digest(str(file), source)
+    if getattr(sys.modules.get(name), "__digest__", None) != version:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(file)
         exec(compile(source, file, "exec"), vars(module))
-        vars(module)["__digest__"] = digest(source)
+        vars(module)["__digest__"] = version
     return sys.modules[name]

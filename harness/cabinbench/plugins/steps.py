@@ -1,6 +1,7 @@
 """A component with its parameters checked and filled in, ready to be keyed and built."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -9,11 +10,12 @@ from typing import Any
 
 from cabinbench.errors import InputError, unknown
 from cabinbench.keys import digest
-from cabinbench.parts.space import Dimension
+from cabinbench.parts.space import Choice, Dimension, Float, Int
 from cabinbench.plugins.catalogue import Catalogue, Description, Parameter
 from cabinbench.plugins.registry import Registry, installed
 from cabinbench.plugins.syntax import Spec, parse, parse_value, show
 
+FOLDER = re.compile("path|folder|dir|root|model|data")
 WORDS = {"int": "a whole number", "float": "a number", "bool": "true or false", "str": "text"}
 WORDS |= {"Path": "a path", "list": "a list", "tuple": "a list", "dict": "a table"}
 
@@ -40,10 +42,11 @@ class Step:
 
     @cached_property
     def key(self) -> str:
-        entry = self.about.entry
-        return digest(
-            entry.target, self.about.code, keyed(dict(sorted(self.params.items()))), self.space
-        )
+        params = dict(sorted(self.params.items()))
+        # Text such as "." or "auto" can happen to name a folder, so the parameter's name decides.
+        texts = (v for name, v in params.items() if isinstance(v, str) and FOLDER.search(name))
+        folders = [Path(text) for text in texts if text and Path(text).is_dir()]
+        return digest(self.about.entry.target, self.about.code, keyed(params), folders, self.space)
 
     @cached_property
     def within(self) -> list[Any]:
@@ -135,9 +138,19 @@ class Resolver:
             return Step(about, params)
         # A component inside another is tuned only where the user asks for it.
         space = {**({} if nested else about.space), **self.spaces.get(spec.name, {})}
-        for name in set(space) - set(known) if not about.open_ended else ():
-            raise InputError(unknown(f"parameter in the space of {spec.name}", name, known))
-        return Step(about, params, {n: d for n, d in space.items() if n not in spec.params})
+        space = {name: span for name, span in space.items() if name not in spec.params}
+        for name, span in list(space.items()):
+            parameter = known.get(name, Parameter())
+            if name in about.nested and isinstance(span, Choice):
+                labels = tuple(
+                    dict.fromkeys(map(str, [parameter.default, *space.pop(name).grid()]))
+                )
+                params[name] = self._nested(about.nested[name], Spec("choose", options=labels))
+            elif isinstance(span, Int) and (
+                isinstance(parameter.default, float) or parameter.types == ("float",)
+            ):
+                space[name] = Float(span.low, span.high, span.log)
+        return Step(about, params, space)
 
     def value(self, value: Any, parameter: Parameter, owner: str, name: str) -> Any:
         if isinstance(value, Spec) and value.options:
@@ -184,6 +197,8 @@ class Resolver:
 def _checked(value: Any, parameter: Parameter, where: str) -> Any:
     types, choices = parameter.types, parameter.choices
     given = type(value).__name__
+    if given == "list" and isinstance(parameter.default, tuple) and not types:
+        return tuple(value)
     if not (types or choices) or given in types or (given == "str" and "Path" in types):
         return value
     if any(value == choice and type(value) is type(choice) for choice in choices):

@@ -73,7 +73,8 @@ class Worker:
         if limits.seconds and self.since and time.monotonic() - self.since > limits.seconds:
             self.verdict = f"a fit ran past the time limit of {limits.seconds:g} s"
         with suppress(psutil.Error):
-            used = psutil.Process(self.process.pid).memory_info().rss / 2**30
+            own = psutil.Process(self.process.pid)
+            used = sum(p.memory_info().rss for p in (own, *own.children(recursive=True))) / 2**30
             if limits.gigabytes and used > limits.gigabytes:
                 self.verdict = f"a fit went past the memory limit of {limits.gigabytes:g} GB"
         if self.verdict:
@@ -92,10 +93,14 @@ class Worker:
 
     def _listen(self, messages: SimpleQueue[tuple["Worker", str, Any]]) -> None:
         assert self.process.stdout
-        with self.process.stdout, suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                event, value = pickle.load(self.process.stdout)
-                messages.put((self, event, value))
+        try:
+            with self.process.stdout, suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    event, value = pickle.load(self.process.stdout)
+                    messages.put((self, event, value))
+        except Exception as error:
+            self.verdict = f"the worker's answer cannot be read ({error!r})"
+            self.process.kill()
         code = self.process.wait()
         cause = f"killed by {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
         messages.put((self, "died", Failure(self.verdict or f"the worker died ({cause})")))

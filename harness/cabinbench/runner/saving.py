@@ -1,5 +1,7 @@
 """Turning a fold's outcome into what the store keeps."""
 
+from typing import Any
+
 import numpy as np
 
 from cabinbench.data.outline import Ids
@@ -10,6 +12,10 @@ from cabinbench.store import Cost, FoldRecord, Store
 
 
 def save_table(store: Store, table: Table) -> None:
+    store.add_table(table.record, lambda: _samples(table))
+
+
+def _samples(table: Table) -> Any:
     import pyarrow as pa
 
     outline, tests = table.outline, [np.sort(split.test) for split in table.splits]
@@ -21,7 +27,7 @@ def save_table(store: Store, table: Table) -> None:
         "fold": np.repeat(np.arange(len(tests)), [len(test) for test in tests]),
         "true": np.array(outline.classes)[outline.y[rows]],
     }
-    store.add_table(table.record, pa.table(columns))
+    return pa.table(columns)
 
 
 def save_fold(store: Store, row: Row, seed: int, fold: int, outcome: Outcome | Failure) -> None:
@@ -59,7 +65,11 @@ def _names(ids: Ids | None, rows: np.ndarray) -> object:
 
 def _record(outcome: Outcome, seed: int, fold: int) -> FoldRecord:
     logs = outcome.logs
-    notes = [f"{log.component}: {note}" for log in logs for note in log.report.notes or ()]
+    notes = [
+        note if note.startswith(log.component) else f"{log.component}: {note}"
+        for log in logs
+        for note in log.report.notes or ()
+    ]
     errors = (trial.get("error") for trial in (outcome.tuning or {}).get("trials", ()))
     notes += [f"a trial failed: {error}" for error in errors if error]
     return FoldRecord(

@@ -113,10 +113,9 @@ class Session:
     def run(self, matrix: Matrix, out: str | Path) -> tuple[list[Row], bool]:
         """The rows, and whether all of them succeeded."""
         rows, store = self.rows(matrix), Store.create(out)
-        stored = store.tables()
-        for table in {row.table for row in rows if row.table}:
-            if table.record["id"] not in stored or not store.samples(table.record["id"]).exists():
-                save_table(store, table)
+        tables = {row.table.record["id"]: row.table for row in reversed(rows) if row.table}
+        for table in tables.values():
+            save_table(store, table)
         for row in rows:
             store.add_row(row.record)
         planner, missing = self.plan(rows, store)

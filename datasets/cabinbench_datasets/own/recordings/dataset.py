@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from cabinbench import Dataset, EventLog, InputError, Recording, unknown
@@ -25,13 +26,13 @@ class Recordings(Dataset):
     folder: Path | None = None
 
     def files(self) -> list[Path]:
-        description = read_description(Path(self.path))
+        description = self._description()
         sources = [*description.modalities.values(), description.labels, description.info]
         found = {file.path for source in sources for file in self._find(description, source)}
         return [Path(self.path), *sorted(found)]
 
     def load(self) -> list[Recording]:
-        about = read_description(Path(self.path))
+        about = self._description()
         files = {name: self._find(about, source) for name, source in about.modalities.items()}
         assembly = Assembly(Study(about))
         assembly.read_info(self._find(about, about.info))
@@ -51,6 +52,12 @@ class Recordings(Dataset):
         self.extractors = {n: m.extractor for n, m in about.modalities.items() if m.extractor}
         self.dropped = dict(+assembly.study.dropped)
         return recordings
+
+    def _description(self) -> Description:
+        description = read_description(Path(self.path))
+        if self.labelled:
+            return description
+        return replace(description, labels=None, info=None, baseline=[])
 
     def _find(self, description: Description, source: Source | None) -> list[Found]:
         folder = self.folder or Path(self.path).parent / Path(description.folder).expanduser()

@@ -1,0 +1,56 @@
+"""The tutorials run as they are written, and the catalogue is the registry's."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cabinbench
+from environments import Environment
+
+ROOT = Path(__file__).parents[1]
+
+
+def follow(page, environment):
+    """The page's first section: a script runs, and a block that opens with its name is saved."""
+    tutorial = (ROOT / "docs" / page).read_text("utf-8").split("\n## ")[1]
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", tutorial, re.DOTALL):
+        if named := re.match(r"# (\S+\.\w+)\n", block):
+            (environment.folder / named[1]).write_text(block)
+        else:
+            environment.run(*(["bash", "-e"] if language == "sh" else ["python"]), "-c", block)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("page", "results", "rows"),
+    [("own-data.md", "results", 2), ("plugins.md", "runs/mine", 3), ("models.md", "runs/model", 1)],
+)
+def test_a_tutorial_runs_as_written(tmp_path, wheel, page, results, rows):
+    environment = Environment(tmp_path)
+    environment.install(wheel)
+    follow(page, environment)
+    board = cabinbench.leaderboard(tmp_path / results)
+    assert board["status"].tolist() == ["ok"] * rows
+    assert not board["leaky"].any()
+    assert board["macro_f1"].max() > 0.7
+
+
+def test_the_catalogue_is_current():
+    line = [sys.executable, ROOT / "docs/catalogue.py"]
+    made = subprocess.check_output(line, env=os.environ | {"PYTHONUTF8": "1"})
+    assert made == (ROOT / "docs/components.md").read_bytes(), "run docs/catalogue.py"
+
+
+def test_every_link_between_pages_leads_somewhere():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    links = [
+        page.parent / link
+        for page in pages
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []
