@@ -187,7 +187,7 @@ def _best_cut(
 
     # Empty bins go to the nearer side, and missing values, if none was seen, to the larger.
     last = (best_bin + lowest_bit(best_rest)) // 2 if best_bin and best_rest else best_bin
-    missing_right = best_skip if occupied & 1 else int64(2 * best_left < size)
+    missing_right = best_skip if occupied & 1 else int(2 * best_left < size)
     return best, ((2 << last) - 1) & ~missing_right
 
 
@@ -226,7 +226,7 @@ def _deal(deck: np.ndarray, dealt: int, state: int) -> int:
 @inlined
 def _next(state: int) -> int:
     """Knuth's 64-bit linear congruential generator."""
-    return int64(u(state) * u(6364136223846793005) + u(1442695040888963407))
+    return int(int64(u(state) * u(6364136223846793005) + u(1442695040888963407)))
 
 
 @inlined
