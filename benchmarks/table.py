@@ -1,4 +1,4 @@
-"""A table of a million rows: the dataset `table` against pandas' own reader, on one thread."""
+"""A table of a million rows: the dataset `table` against pandas' reader, which has one thread."""
 
 import sys
 import tempfile
@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from joblib import cpu_count
 
 from cabinbench_datasets.own.table import TableDataset
 from timing import compare, timed
 
 
 def main(rows: int) -> None:
-    pa.set_cpu_count(1)
     random = np.random.default_rng(0)
     values = random.normal(0, 30, (rows, 20)).round(4)
     values[random.random(values.shape) < 0.01] = np.nan
@@ -31,11 +31,15 @@ def main(rows: int) -> None:
             ("commas", plain, {}),
             ("semicolons and decimal commas", german, {"sep": ";", "decimal": ","}),
         ]:
-            ours, samples = timed(TableDataset(path=path, label="state", subject="driver").load, 3)
             theirs, _ = timed(partial(pd.read_csv, path, **dialect), 3)
-            exact = np.array_equal(samples.modalities["features"].values, values, equal_nan=True)
-            quality = f"{ours / theirs:.2f} of its time; values exact: {exact}"
-            compare(f"{rows:,} rows × 22, {name}", ours, "pandas.read_csv", theirs, quality)
+            for threads in (1, cpu_count()):
+                pa.set_cpu_count(threads)
+                dataset = TableDataset(path=path, label="state", subject="driver")
+                ours, samples = timed(dataset.load, 3)
+                exact = np.array_equal(samples.modalities["features"].values, values, True)
+                quality = f"{ours / theirs:.2f} of its time; values exact: {exact}"
+                work = f"{rows:,} rows × 22, {name}, {threads} thread(s)"
+                compare(work, ours, "pandas.read_csv", theirs, quality)
 
 
 if __name__ == "__main__":

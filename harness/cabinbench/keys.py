@@ -36,11 +36,11 @@ def _feed(update: Callable[[Any], None], value: Any, files: dict[Path, str]) -> 
     elif isinstance(value, bytes):
         update(hashlib.sha256(value).hexdigest().encode())
     elif hasattr(value, "dtype"):
-        if value.dtype.kind in "OUT" or not value.ndim:
+        if value.dtype.kind in "OT" or not value.ndim:
             _feed(update, value.tolist(), files)
         else:
             update(f"{value.dtype.str}{value.shape}".encode())
-            update(value.ravel().data)
+            update(value.ravel().view("u1").data)
     elif dataclasses.is_dataclass(value):
         update(type(value).__name__.encode())
         _feed(

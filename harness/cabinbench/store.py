@@ -171,24 +171,21 @@ class Store:
         """Announce a row. Earlier seeds of the same data and code stay, unless they failed."""
         path = self._results(row).with_name("row.json")
         with FileLock(self.folder / ".lock"):
-            stored = _read(path) if path.exists() else None
-            if stored and stored["table"] and not row["table"]:
-                return  # data that did not load this time says nothing against its results
-            same = stored is not None and stored["key"] == row["key"] and row["table"]
-            earlier = set(stored["seeds"]) if stored and same else set()
-            if not same or earlier - set(row["seeds"]):
-                folds = self.folds(row)
-                failed = {f["seed"] for f in folds if f["status"] != "ok"} - set(row["seeds"])
-                earlier = (earlier | {fold["seed"] for fold in folds}) - failed
-                for seed in failed:
-                    for file in self._results(row).glob(f"*/seed-{seed}-*"):
-                        file.unlink()
-            current = {
-                **(stored if stored and same else row),
-                "seeds": sorted({*row["seeds"], *earlier}),
-            }
-            if current != stored:
-                _write(path, current)
+            stored: RowRecord | None = _read(path) if path.exists() else None
+            if stored and stored["table"]:
+                if not row["table"]:
+                    return  # data that did not load this time says nothing against its results
+                if stored["key"] == row["key"] and stored["seeds"] == row["seeds"]:
+                    return
+            same = stored and stored["key"] == row["key"]
+            folds = self.folds(row)
+            failed = {fold["seed"] for fold in folds if fold["status"] != "ok"} - set(row["seeds"])
+            for seed in failed:
+                for file in self._results(row).glob(f"*/seed-{seed}-*"):
+                    file.unlink()
+            seeds = {*row["seeds"], *(fold["seed"] for fold in folds)}
+            seeds.update(stored["seeds"] if stored and same else ())
+            _write(path, {**row, "seeds": sorted(seeds - failed)})
 
     def add_fold(self, row: RowRecord, record: FoldRecord, **parts: "pa.Table") -> None:
         if self.is_done(row, record["seed"], record["fold"]):

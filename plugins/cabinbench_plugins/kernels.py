@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from cabinbench import InputError
+from cabinbench_plugins.algebra import Matrix, diagonal, library, place
 
 CHUNK_ROWS = 512
 
@@ -23,24 +24,26 @@ def kernel_gamma(gamma: float | Literal["scale", "auto"], X: np.ndarray) -> floa
     return float(gamma)
 
 
-def rbf(A: np.ndarray, B: np.ndarray, gamma: float, dtype: type = np.float64) -> np.ndarray:
+def rbf(
+    A: np.ndarray, B: np.ndarray, gamma: float, dtype: type = np.float64, device: str = "cpu"
+) -> Matrix:
     """exp(-gamma |a - b|²) for every row a of A and b of B. Pass the training rows as B."""
     if not len(B):
-        return np.empty((len(A), 0), dtype)
+        return place(np.empty((len(A), 0), dtype), device)
     # Expanding the square cancels digits far from the origin. A median ignores outliers.
     centre = np.median(B[:: 1 + len(B) // 16], axis=0)
     a, b = (A - centre) * np.sqrt(gamma), (B - centre) * np.sqrt(gamma)
-    left = np.column_stack([2 * a, -np.einsum("ij,ij->i", a, a), np.ones(len(a))])
-    right = np.column_stack([b, np.ones(len(b)), -np.einsum("ij,ij->i", b, b)])
+    left = place(np.column_stack([2 * a, -np.einsum("ij,ij->i", a, a), np.ones(len(a))]), device)
+    right = place(np.column_stack([b, np.ones(len(b)), -np.einsum("ij,ij->i", b, b)]), device)
     # Smaller values change no sum, but breed subnormal numbers, which are very slow.
-    floor = 2 * float(np.log(np.finfo(dtype).eps))
-    K: np.ndarray = np.empty((len(A), len(B)), dtype)
+    floor, xp = 2 * float(np.log(np.finfo(dtype).eps)), library(left)
+    K = xp.empty((len(A), len(B)), dtype=getattr(xp, np.dtype(dtype).name), device=device)
     for start in range(0, len(A), CHUNK_ROWS):
-        rows = slice(start, start + CHUNK_ROWS)
-        exponent = left[rows] @ right.T
-        np.exp(exponent.clip(floor, 0, out=K[rows]), out=K[rows])
+        rows = K[start : start + CHUNK_ROWS]
+        rows[:] = left[start : start + CHUNK_ROWS] @ right.T
+        xp.exp(xp.clip(rows, floor, 0, out=rows), out=rows)
     if A is B:
-        np.fill_diagonal(K, 1)
+        diagonal(K)[:] = 1
     return K
 
 

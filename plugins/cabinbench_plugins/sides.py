@@ -55,7 +55,18 @@ def mean_gaps(
 
 def laplacian(X: np.ndarray, neighbors: int, metric: str = "euclidean") -> sparse.csr_array:
     """The normalised Laplacian of the graph with a unit edge from each row to its nearest."""
-    edges = sparse.csr_array(kneighbors_graph(X, min(neighbors, len(X) - 1), metric=metric))
+    n, neighbors = len(X), min(neighbors, len(X) - 1)
+    if metric == "precomputed":
+        # A few rows at a time stay in the cache; scikit-learn ranks the whole matrix at once.
+        nearest = np.empty((n, neighbors), dtype=np.intp)
+        for start in range(0, n, 32):
+            distances = X[start : start + 32].copy()
+            np.fill_diagonal(distances[:, start:], np.inf)
+            nearest[start : start + 32] = distances.argpartition(neighbors - 1)[:, :neighbors]
+        links = np.arange(n).repeat(neighbors), nearest.ravel()
+        edges = sparse.csr_array((np.ones(nearest.size), links), shape=(n, n))
+    else:
+        edges = sparse.csr_array(kneighbors_graph(X, neighbors, metric=metric))
     edges = edges.maximum(edges.T)
     shrink = sparse.diags_array(edges.sum(axis=1) ** -0.5)
     return sparse.csr_array(sparse.eye_array(len(X)) - shrink @ edges @ shrink)

@@ -18,7 +18,8 @@ NOISE = """
             labels = [cb.Interval(0, 10, "a"), cb.Interval(10, 20, "b")]
             for driver in range(4):
                 values = np.random.default_rng(driver).normal(size=(200, 1))
-                yield cb.Recording("r", {"car": cb.Signal.regular(values, ["x"], 10)}, labels, str(driver))
+                streams = {"car": cb.Signal.regular(values, ["x"], 10)}
+                yield cb.Recording("r", streams, labels, str(driver))
 
     class Watch(cb.Classifier):
         takes = "samples"

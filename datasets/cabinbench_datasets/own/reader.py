@@ -164,7 +164,6 @@ def _even_rows(
         pyarrow.csv.ReadOptions(
             column_names=list(types),
             skip_rows=header + 1,
-            use_threads=False,
             encoding=format.encoding,
         ),
         pyarrow.csv.ParseOptions(delimiter=format.separator, ignore_empty_lines=False),

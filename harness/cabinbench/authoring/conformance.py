@@ -101,8 +101,8 @@ def _examine(step: Step, registry: Registry, verdict: Verdict) -> None:
             return
         suites: list[Any] = [DatasetChecks(step)]
     else:
-        forms = {"extractor": about.kinds}.get(about.entry.kind)
-        forms = forms or ["samples" if about.takes == "samples" else "blocks"]
+        form = "samples" if about.takes == "samples" else "blocks"
+        forms = about.kinds if about.entry.kind == "extractor" else (form,)
         packages = registry.packages | {about.entry.module.partition(".")[0]}
         suites = [Checks(step, form, packages) for form in forms]
     for suite in suites:

@@ -51,8 +51,8 @@ class Signals(Batch):
     """Windows of signals. Sample `i` is `values[lo[i]:hi[i]]`; overlapping ones share points.
 
     It lasts `duration[i]` seconds from `start[i]` on the clock of `time`, which is not the
-    recording's, and was sampled at about `rate[i]` Hz.
-    It has fewer points than that implies where the sensor paused.
+    recording's, and was sampled at about `rate[i]` Hz. It has fewer points than that implies where
+    the sensor paused.
     """
 
     time: np.ndarray

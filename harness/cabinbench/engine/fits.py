@@ -12,7 +12,7 @@ from cabinbench.engine.evaluator import Evaluator, Node
 from cabinbench.engine.features import Features, View
 from cabinbench.engine.folds import Sides
 from cabinbench.engine.giveaway import giveaways
-from cabinbench.engine.results import CALIBRATION, TEST, TRAIN, WITHOUT, Flow, Log, Outcome
+from cabinbench.engine.results import TEST, TRAIN, WITHOUT, Flow, Log, Outcome
 from cabinbench.errors import InputError
 from cabinbench.parts.blocks import Blocks
 from cabinbench.plugins.steps import Step
@@ -229,10 +229,14 @@ class Predict(Node[Outcome]):
         evaluator.fitted(self, model)
         with log.predicting():
             found = model.predict_proba(flow.sides[TEST], known.context(TEST, log, **budget))
-        blanked = {
-            side.removeprefix(WITHOUT): model.predict(data, known.context(side, log, **budget))
-            for side, data in flow.sides.items()
-            if side not in (TRAIN, TEST, CALIBRATION)
-        }
+        blanked = {}
+        for side, data in flow.sides.items():
+            if side.startswith(WITHOUT):
+                # A selector may have dropped the modality already.
+                same = isinstance(data, Blocks) and _same(data, flow.sides[TEST])
+                own = (
+                    found if same else model.predict_proba(data, known.context(side, log, **budget))
+                )
+                blanked[side.removeprefix(WITHOUT)] = own.argmax(axis=1)
         audit = evaluator.get(self.audit) if self.audit else ()
         return Outcome(found, model.has_probabilities, blanked, (*flow.logs, log), audit)

@@ -34,14 +34,14 @@ class Hosted:
         self.medians: np.ndarray | None = None
         _apply_budget(self.component, context)
 
-    def fit(self, X: Any, y: np.ndarray, context: Context, method: str = "fit") -> Any:
+    def fit(self, X: Any, y: np.ndarray, context: Context, method: str = "fit", *more: Any) -> Any:
         matrix = _matrix(X)
         if matrix is not None and not accepts_missing(self.component):
             self.medians = _medians(matrix)
         target = self._side(context.target) if self.transductive else None
         calibration = self._side(context.calibration) if self.transductive else None
         context = replace(context, target=target, calibration=calibration)
-        return self._call(method, X, context, y.copy())
+        return self._call(method, X, context, y.copy(), *more)
 
     def fit_transform(self, X: Any, y: np.ndarray, context: Context) -> Any:
         # scikit-learn's stock fit_transform would hand the context to neither half.

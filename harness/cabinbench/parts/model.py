@@ -20,6 +20,8 @@ class Model:
     A classifier without probabilities gives 1 to its prediction.
     """
 
+    waiting_: tuple[Any, np.ndarray, Context] | None
+
     def __init__(self, estimator: Any) -> None:
         self.estimator = make("classifier", estimator)
 
@@ -28,26 +30,30 @@ class Model:
         return hasattr(self.estimator, "predict_proba")
 
     def fit(self, X: Any, y: np.ndarray, context: Context = Context()) -> Self:
-        self.seen_, codes = np.unique(y, return_inverse=True)
-        self.n_classes_ = len(context.classes) or int(self.seen_[-1]) + 1
-        self.budget_ = {"seed": context.seed, "threads": context.threads, "device": context.device}
-        self.hosted_ = Hosted(self.estimator, context)
-        self.waiting_ = None
-        seen = self.seen_.tolist()
-        if len(seen) == 1:
+        codes, context = self.prepare(y, context)
+        if len(self.seen_) == 1:
             return self
-        self._number_class_weights(list(context.classes), seen)
-        context = replace(
-            context,
-            classes=tuple(context.classes[code] for code in seen) if context.classes else (),
-            positive=seen.index(context.positive) if context.positive in seen else None,
-        )
         if self.hosted_.transductive and context.target is None:
             # Inside another component, the target is whichever rows are asked about.
             self.waiting_ = X, codes, context
         else:
             self.hosted_.fit(X, codes, context)
         return self
+
+    def prepare(self, y: np.ndarray, context: Context) -> tuple[np.ndarray, Context]:
+        """Make a fresh copy, and give the labels and context in terms of the classes that occur."""
+        self.seen_, codes = np.unique(y, return_inverse=True)
+        self.n_classes_ = len(context.classes) or int(self.seen_[-1]) + 1
+        self.budget_ = {"seed": context.seed, "threads": context.threads, "device": context.device}
+        self.hosted_ = Hosted(self.estimator, context)
+        self.waiting_ = None
+        seen = self.seen_.tolist()
+        self._number_class_weights(list(context.classes), seen)
+        return codes, replace(
+            context,
+            classes=tuple(context.classes[code] for code in seen) if context.classes else (),
+            positive=seen.index(context.positive) if context.positive in seen else None,
+        )
 
     def predict_proba(self, X: Any, context: Context | None = None) -> np.ndarray:
         rows = len(next(iter(X.values())) if isinstance(X, Mapping) else X)

@@ -9,7 +9,7 @@ is in the validation part of one of the `splits`, and in the training part of al
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,7 +17,6 @@ import numpy as np
 from cabinbench.errors import InputError, PluginError
 from cabinbench.metrics import confusion, score
 from cabinbench.parts.context import Context
-from cabinbench.parts.hosting import Hosted, _medians, accepts_missing
 from cabinbench.parts.model import Model
 
 Subset = tuple[int, ...]  # column numbers, in rising order
@@ -60,10 +59,11 @@ class SubsetScorer:
         self.splits = context.splits(y, folds)
         self.known: dict[tuple[Subset, float], float] = {}
 
-        model = _Shortcut(estimator)
+        model = Model(estimator)
         self.predictor: SubsetPredictor
         if hasattr(model.estimator, "subset_predictor") and np.ptp(y) > 0:
-            self.predictor = model.predictor(X, y, self.splits, context)
+            given = model.prepare(y, context.take(np.arange(len(y))))
+            self.predictor = model.hosted_.fit(X, *given, "subset_predictor", self.splits)
             self.labels = np.unique(y)
         else:
             self.predictor = _Refits(model.estimator, X, y, self.splits, context)
@@ -96,26 +96,6 @@ class SubsetScorer:
         labels = self.labels[predicted]
         counts = [confusion(self.y[rows], labels[rows], self.n_classes) for _, rows in self.splits]
         return float(score(self.metric, np.stack(counts), self.positive).mean())
-
-
-class _Shortcut(Model):
-    """Asks a classifier for its own predictor, with its inputs prepared as for `fit`."""
-
-    def predictor(
-        self, X: np.ndarray, y: np.ndarray, splits: Splits, context: Context
-    ) -> SubsetPredictor:
-        classes, codes = np.unique(y, return_inverse=True)
-        seen = classes.tolist()
-        self.hosted_ = Hosted(self.estimator, context)
-        self._number_class_weights(list(context.classes), seen)
-        if not accepts_missing(self.estimator):
-            X = np.where(np.isnan(X), _medians(X), X)
-        context = replace(
-            context.take(np.arange(len(y))),
-            classes=tuple(context.classes[code] for code in seen) if context.classes else (),
-            positive=seen.index(context.positive) if context.positive in seen else None,
-        )
-        return self.hosted_.component.subset_predictor(X, codes, splits, context)
 
 
 @dataclass(eq=False)

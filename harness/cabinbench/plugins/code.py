@@ -66,12 +66,8 @@ def forget_edited() -> None:
     """Have a component's packages imported anew if it was edited since this process used it."""
     for target in [target for target, stamps in _watched.items() if edited(stamps)]:
         files, modules = set(map(str, _watched.pop(target))), sys.modules.copy()
-        own = (
-            name
-            for name, m in modules.items()
-            if getattr(m, "__dict__", {}).get("__file__") in files
-        )
-        packages = {name.partition(".")[0] for name in own}
+        origins = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in modules.items()}
+        packages = {name.partition(".")[0] for name, file in origins.items() if file in files}
         for name in (name for name in modules if name.partition(".")[0] in packages):
             del sys.modules[name]
         importlib.invalidate_caches()

@@ -53,3 +53,5 @@ def limit_threads(threads: int) -> None:
     threadpool_limits(threads)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.set_cpu_count(threads)

@@ -83,9 +83,9 @@ class Worker:
     def kill(self) -> None:
         """With every process that it started."""
         with suppress(ProcessLookupError):
-            os.killpg(
-                self.process.pid, signal.SIGKILL
-            ) if os.name == "posix" else self.process.kill()
+            if os.name == "posix":
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.kill()
         self.process.wait()
         with suppress(OSError):
             assert self.process.stdin
@@ -114,6 +114,11 @@ class Pool:
         self._workers: list[Worker] = []
         self._messages: SimpleQueue[tuple[Worker, str, Any]] = SimpleQueue()
         self._patrolled = 0.0
+
+    def warm(self, workers: int) -> None:
+        """Start some ahead of their jobs: their imports take as long as many a fit."""
+        while len(self._workers) < min(workers, self.cores):
+            self._workers.append(Worker(self._messages))
 
     def submit(self, job: Job, reads: Iterable[Node[Any]] = ()) -> None:
         idle = (w for w in self._workers if w.job is None and w.process.poll() is None)

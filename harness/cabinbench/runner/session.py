@@ -26,6 +26,7 @@ from cabinbench.runner.schedule import schedule
 from cabinbench.store import Store
 
 PRUNE_SECONDS = 120
+WARM_WORKERS = 4
 Unit = tuple[Row, int, int]  # a row, a seed and a fold
 
 
@@ -80,11 +81,14 @@ class Session:
         self._cleanup.close()
 
     def rows(self, matrix: Matrix) -> list[Row]:
+        self._warm(1)
         expansion = Rows(matrix, self._resources.resolved_device())
         loads, planner = expansion.loads, Planner(self._evaluator)
         tasks = {name: planner.want(Summary(load)) for name, load in loads.items()}
         for task in planner.tasks.values():
             task.peers = len(loads)
+        if planner.tasks:
+            self._warm(WARM_WORKERS)
         unread = {}
         for task, value in self._do(planner.tasks.values(), "Reading"):
             for name in (name for name in tasks if tasks[name] is task):
@@ -163,6 +167,15 @@ class Session:
             if time.monotonic() - pruned > PRUNE_SECONDS:
                 prune_cache()
                 pruned = time.monotonic()
+        self._cleanup.callback(prune_cache)
+
+    def _warm(self, workers: int) -> None:
+        if (
+            isinstance(self._local, Pool)
+            and self._local.cores > 1
+            and not self._resources.scheduler
+        ):
+            self._local.warm(workers)
 
     @cached_property
     def _local(self) -> Backend:
@@ -170,7 +183,6 @@ class Session:
 
         jobs = self._resources.jobs
         backend = Here() if jobs == 0 else Pool(self._limits, jobs or cpu_count())
-        self._cleanup.callback(prune_cache)
         return self._cleanup.enter_context(closing(backend))
 
     def _cluster(self, rows: list[Row]) -> Backend:

@@ -1,5 +1,6 @@
 """A worker process: jobs come pickled on standard input, and answers leave on standard output."""
 
+import importlib
 import os
 import pickle
 import sys
@@ -36,7 +37,10 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     evaluator, threads = Evaluator(Cache(), on_fit=lambda: answer(FIT, None)), 1
+    wanted_soon = ["cabinbench.parts.model", "cabinbench.engine.stages", "cabinbench.data.loaded"]
     while True:
+        while wanted_soon and jobs.empty():
+            importlib.import_module(wanted_soon.pop())
         job = jobs.get()
         if job.threads != threads:
             limit_threads(threads := job.threads)

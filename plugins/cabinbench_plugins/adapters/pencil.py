@@ -4,7 +4,9 @@ Only the thin matrix E changes between iterations, so all else is computed once.
 """
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
+
+from cabinbench_plugins.algebra import Matrix, library, times
 
 TOLERANCE = 1e-2  # on the residuals of unit eigenvectors, relative to λ
 MAX_REFINEMENTS = 30
@@ -24,9 +26,11 @@ class Pencil:
         gaps, width = self.features.T @ E, self.features.shape[1]
         penalty = self.penalty + gaps @ gaps.T + self.lam * np.eye(width)
         # The scatter is singular, so ask for the largest eigenvalues of the inverse problem.
-        wanted = max(width - k, 0), width - 1
-        inverse, A = linalg.eigh(self.scatter, penalty, subset_by_index=wanted)
-        inverse, A = inverse[::-1], A[:, ::-1] / np.linalg.norm(A, axis=0)[::-1]
+        # NumPy's LAPACK, not SciPy's: on few cores their two thread pools stall each other.
+        whiten = np.linalg.inv(np.linalg.cholesky(penalty))
+        inverse, turned = np.linalg.eigh(whiten @ self.scatter @ whiten.T)
+        inverse, A = inverse[::-1][:k], whiten.T @ turned[:, ::-1][:, :k]
+        A /= np.linalg.norm(A, axis=0)
         # Directions in which the rows do not vary are arbitrary.
         useful = max(1, np.count_nonzero(inverse > 1e-12 * inverse[0]))
         return 1 / inverse[:useful].clip(1e-300), A[:, :useful], self.features @ A[:, :useful]
@@ -45,27 +49,27 @@ class KernelPencil(Pencil):
     is kept from one E to the next, and then needs only a few more columns.
     """
 
-    def __init__(self, K: np.ndarray, L: sparse.csr_array, lam: float, k: int) -> None:
+    def __init__(self, K: Matrix, L: sparse.csr_array, lam: float, k: int) -> None:
         self.K = K
         # The start decides only how soon the answer comes: any seed and half the digits will do.
         basis = np.random.default_rng(0).standard_normal((len(K), min(len(K), 2 * k + 180)))
-        rough = K.astype(np.float32)
+        rough = library(K).asarray(K, dtype=library(K).float32)
         for _ in range(2):
-            basis = linalg.qr((rough @ basis.astype(np.float32)).astype(float), mode="economic")[0]
+            basis = np.linalg.qr(times(rough, basis).astype(float))[0]
         self.basis = basis
-        super().__init__(K @ basis, L, lam)
+        super().__init__(times(K, basis), L, lam)
 
     def solve(self, E: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         for _ in range(MAX_REFINEMENTS):
             values, coordinates, Z = super().solve(E, k)
             A = self.basis @ coordinates
             pull = E @ (E.T @ Z) + self.L @ Z - (Z - Z.mean(axis=0)) * values
-            new = self._directions(self.K @ pull / self.lam + A)
+            new = self._directions(times(self.K, pull) / self.lam + A)
             self.converged = not new.size
             if self.converged:
                 break
             self.basis = np.hstack([self.basis, new])
-            self._append(self.K @ new)
+            self._append(times(self.K, new))
         return values, A, Z
 
     def _directions(self, residuals: np.ndarray) -> np.ndarray:

@@ -5,11 +5,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.preprocessing import normalize
 
 from cabinbench import Adapter, Context, Float, Int, Model
 from cabinbench_plugins.adapters.pencil import KernelPencil, Pencil
+from cabinbench_plugins.algebra import Matrix, device_for, diagonal, fetch, library, place
 from cabinbench_plugins.kernels import Nystrom, in_chunks, kernel_gamma, rbf
 from cabinbench_plugins.sides import laplacian, mean_gaps, require, target_of
 
@@ -90,10 +90,10 @@ class Transfer(Adapter):
         self.gamma_ = kernel_gamma(self.kernel_gamma, rows)
         if len(rows) <= self.exact_rows:
             # One matrix of distances serves the graph, and then turns into the kernel in place.
-            K = euclidean_distances(rows - rows.mean(axis=0), squared=True)
-            self.anchors_, L = rows, self._roughness(K, "precomputed")
+            K = _squared_distances(rows, device_for(len(rows), context.device))
+            self.anchors_, L, xp = rows, self._roughness(fetch(K), "precomputed"), library(K)
             K *= -self.gamma_
-            np.exp(K.clip(LEAST_EXPONENT, out=K), out=K)
+            xp.exp(xp.clip(K, LEAST_EXPONENT, None, out=K), out=K)
             return KernelPencil(K, L, self.lam, self.k), None
         context.report.note(
             f"past {self.exact_rows} rows, a Nyström map of rank {self.rank} "
@@ -105,6 +105,16 @@ class Transfer(Adapter):
         leading = factor @ normalize(lift[:, -GRAPH_COLUMNS:], axis=0)
         L = self._roughness(leading if rows.shape[1] > GRAPH_COLUMNS else rows)
         return Pencil(factor @ lift, L, self.lam), nystrom.projection @ lift
+
+
+def _squared_distances(rows: np.ndarray, device: str) -> Matrix:
+    centred = place(rows - rows.mean(axis=0), device)
+    squares, distances = (centred**2).sum(axis=1), centred @ centred.T
+    distances *= -2
+    distances += squares
+    distances += squares[:, None]
+    diagonal(distances)[:] = 0
+    return library(distances).clip(distances, 0, None, out=distances)
 
 
 def _kernel_axes(F: np.ndarray) -> np.ndarray:

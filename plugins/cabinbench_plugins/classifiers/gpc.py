@@ -2,12 +2,20 @@ from collections.abc import Callable
 from typing import Literal, Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.linalg.blas import ssymv
+from scipy.linalg import solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import expit, softmax
 
 from cabinbench import Classifier, Context, Float, InputError
+from cabinbench_plugins.algebra import (
+    Matrix,
+    beside,
+    device_for,
+    diagonal,
+    fetch,
+    lapack,
+    symmetric_times,
+)
 from cabinbench_plugins.kernels import Nystrom, in_chunks, kernel_gamma, rbf
 
 Product = Callable[[np.ndarray], np.ndarray]
@@ -51,27 +59,28 @@ class Gpc(Classifier):
             self.posteriors_ = self._fit_mapped(self._basis(X), targets)
         else:
             self.nystrom_, self.rows_ = None, X.copy()
-            self.posteriors_ = self._fit_exact(self._basis(self.rows_), targets)
+            K = self._basis(self.rows_, device_for(len(X), context.device))
+            self.posteriors_ = self._fit_exact(K, targets)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         p = in_chunks(self._against_the_rest, X)
         return np.hstack([1 - p, p]) if p.shape[1] == 1 else p / p.sum(axis=1, keepdims=True)
 
-    def _basis(self, X: np.ndarray) -> np.ndarray:
+    def _basis(self, X: np.ndarray, device: str = "cpu") -> Matrix:
         """Each row's kernel with the training rows, or its Nyström features, in float32."""
         if self.nystrom_:
             return (self.nystrom_.transform(X) * np.sqrt(self.amplitude)).astype(np.float32)
-        K = rbf(X, self.rows_, self.gamma_, np.float32)
+        K = rbf(X, self.rows_, self.gamma_, np.float32, device)
         K *= self.amplitude
         return K
 
-    def _fit_exact(self, K: np.ndarray, targets: list[np.ndarray]) -> list[Posterior]:
+    def _fit_exact(self, K: Matrix, targets: list[np.ndarray]) -> list[Posterior]:
         posteriors = []
         for target in targets:
-            a, root = find_mode(lambda v: ssymv(1, K.T, v), target)
-            B = K * root
-            B *= root[:, None]
+            a, root = find_mode(lambda v: symmetric_times(K, v), target)
+            B = K * beside(root, K)
+            B *= beside(root, K)[:, None]
             posteriors.append((a, root, _factor_plus_identity(B)))
         return posteriors
 
@@ -129,7 +138,7 @@ def _newton_step(times_K: Product, root: np.ndarray, gradient: np.ndarray) -> np
     return gradient - root * cg(B, right, rtol=0, atol=tolerance, maxiter=500)[0]
 
 
-def _factor_plus_identity(A: np.ndarray) -> np.ndarray:
+def _factor_plus_identity(A: Matrix) -> np.ndarray:
     """The lower Cholesky factor of I + A, in the memory of the symmetric A."""
-    A[np.diag_indices_from(A)] += 1
-    return cholesky(A.T, lower=True, overwrite_a=True, check_finite=False)
+    diagonal(A)[:] += 1
+    return fetch(lapack("potrf", A.T, overwrite_a=True))

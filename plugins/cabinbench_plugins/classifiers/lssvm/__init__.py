@@ -12,6 +12,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cabinbench import Classifier, Context, Float, InputError, Splits, Subset
+from cabinbench_plugins.algebra import device_for
 from cabinbench_plugins.kernels import in_chunks, kernel_gamma, rbf
 
 from . import iterative
@@ -51,7 +52,7 @@ class Lssvm(Classifier):
         order, folds = _by_fold(context.splits(y)) if self.calibrate else (np.arange(len(y)), [])
         X, y = X[order], y[order]
 
-        problem = X, _targets(y), self.gamma_, self.C
+        problem = X, _targets(y), self.gamma_, self.C, device_for(len(y), context.device)
         landmarks = _landmarks(order, self.exact_rows, self.rank, context)
         system = Exact(*problem) if landmarks is None else Landmarks(*problem, landmarks)
         self.centres_, (self.weights_, self.bias_) = system.centres, system.solve()
@@ -95,6 +96,7 @@ class LssvmSubsets:
             order, lssvm.search_exact_rows, lssvm.search_rank, context, " to score subsets"
         )
         self.float32 = lssvm.search_precision == "float32" and len(y) * lssvm.C <= FLOAT32_LIMIT
+        self.device = device_for(len(y), context.device)
         self.steps = iterative.worthwhile_steps(len(y), len(splits) * self.Y.shape[1], lssvm.C)
 
     def predict(self, subsets: Sequence[Subset], effort: float) -> Iterator[np.ndarray]:
@@ -104,14 +106,16 @@ class LssvmSubsets:
         X = self.X[:, subset]
         problem = X, self.Y, kernel_gamma(self.lssvm.gamma, X), self.lssvm.C
         if self.landmarks is not None:
-            return Landmarks(*problem, self.landmarks).held_out(self.folds)[self.unsort]
+            return Landmarks(*problem, self.device, self.landmarks).held_out(self.folds)[
+                self.unsort
+            ]
         if self.float32:
             # Rounding can stall the steps, or cost the kernel its positive definiteness.
             with suppress(LinAlgError):
-                if self.steps:
+                if self.steps and self.device == "cpu":
                     return iterative.held_out(*problem, self.folds, self.steps)[self.unsort]
-                return Exact(*problem, np.float32).held_out(self.folds)[self.unsort]
-        return Exact(*problem).held_out(self.folds)[self.unsort]
+                return Exact(*problem, self.device, np.float32).held_out(self.folds)[self.unsort]
+        return Exact(*problem, self.device).held_out(self.folds)[self.unsort]
 
 
 def _targets(y: np.ndarray) -> np.ndarray:

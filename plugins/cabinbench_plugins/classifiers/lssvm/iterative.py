@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.linalg import LinAlgError
 
+from cabinbench_plugins.algebra import lapack
 from cabinbench_plugins.kernels import rbf
-
-from .systems import lapack
 
 TOLERANCE = 3e-4  # of each residual, relative to its start
 LANDMARKS = 128
@@ -66,11 +65,11 @@ def _preconditioner(
     stride = -(-len(K) // LANDMARKS)
     landmarks = K[::stride]
     eye = np.eye(len(landmarks), dtype=K.dtype)
-    factor = lapack("potrf", landmarks[:, ::stride] + 1e-3 * eye, lower=True)
-    U = lapack("trtri", factor, lower=True) @ landmarks
+    factor = lapack("potrf", landmarks[:, ::stride] + 1e-3 * eye)
+    U = lapack("trtri", factor) @ landmarks
     grams = np.stack([U[:, fold] @ U[:, fold].T for fold in folds])
-    factors = (lapack("potrf", gram.T, lower=True) for gram in grams.sum(0) + eye / C - grams)
-    roots = np.stack([lapack("trtri", factor, lower=True) for factor in factors])
+    factors = (lapack("potrf", gram.T) for gram in grams.sum(0) + eye / C - grams)
+    roots = np.stack([lapack("trtri", factor) for factor in factors])
 
     def apply(vectors: np.ndarray) -> np.ndarray:
         return vectors - _times(_times(vectors, U.T) @ roots.mT @ roots, U) * trains

@@ -6,8 +6,8 @@ In both, a fold is a slice of the rows. `solve` gives the weights of the `centre
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import LinAlgError, get_lapack_funcs
 
+from cabinbench_plugins.algebra import diagonal, fetch, lapack, times
 from cabinbench_plugins.kernels import rbf
 
 
@@ -15,13 +15,19 @@ class Exact:
     """With A = K + I/C, solves Aα + b = Y under 1ᵀα = 0."""
 
     def __init__(
-        self, X: np.ndarray, Y: np.ndarray, gamma: float, C: float, dtype: type = np.float64
+        self,
+        X: np.ndarray,
+        Y: np.ndarray,
+        gamma: float,
+        C: float,
+        device: str,
+        dtype: type = np.float64,
     ) -> None:
         self.centres, self.Y = X, Y
-        A = rbf(X, X, gamma, dtype)
-        np.fill_diagonal(A, 1 + 1 / C)
-        self.factor = lapack("potrf", A.T, lower=True, overwrite_a=True)
-        solved = lapack("potrs", self.factor, np.c_[np.ones(len(Y)), Y], lower=True)
+        A = rbf(X, X, gamma, dtype, device)
+        diagonal(A)[:] = 1 + 1 / C
+        self.factor = lapack("potrf", A.T, overwrite_a=True)
+        solved = lapack("potrs", self.factor, np.c_[np.ones(len(Y)), Y])
         self.ones, free = solved[:, 0], solved[:, 1:]
         self.bias = free.sum(axis=0) / self.ones.sum()
         self.alpha = free - np.outer(self.ones, self.bias)
@@ -34,12 +40,12 @@ class Exact:
 
         This uses up the factor.
         """
-        inverse = lapack("trtri", self.factor, lower=True, overwrite_c=True)
+        inverse = lapack("trtri", self.factor, overwrite_c=True)
         del self.factor
         outputs, share = self.Y.copy(), self.ones / self.ones.sum()
         for fold in folds:
             below = inverse[fold.start :, fold]
-            block = below.T @ below - np.outer(self.ones[fold], share[fold])
+            block = fetch(below.T @ below) - np.outer(self.ones[fold], share[fold])
             outputs[fold] -= _solve(block, self.alpha[fold])
         return outputs
 
@@ -51,37 +57,36 @@ class Landmarks:
     """
 
     def __init__(
-        self, X: np.ndarray, Y: np.ndarray, gamma: float, C: float, landmarks: np.ndarray
+        self,
+        X: np.ndarray,
+        Y: np.ndarray,
+        gamma: float,
+        C: float,
+        device: str,
+        landmarks: np.ndarray,
     ) -> None:
         self.centres, self.Y = X[landmarks], Y
-        self.design = rbf(X, X[np.r_[landmarks, 0]], gamma)
+        self.design = rbf(X, X[np.r_[landmarks, 0]], gamma, device=device)
         self.design[:, -1] = 1  # for the bias, which is not penalised
         # Landmarks that nearly coincide would make the equations singular.
         jitter = 1e-10 * (len(X) + 1 / C) * np.eye(len(landmarks))
-        self.penalty = np.pad(self.design[landmarks, :-1] / C + jitter, (0, 1))
+        self.penalty = np.pad(fetch(self.design[landmarks, :-1]) / C + jitter, (0, 1))
 
     def solve(self) -> tuple[np.ndarray, np.ndarray]:
-        weights = _solve(self.design.T @ self.design + self.penalty, self.design.T @ self.Y)
+        gram = fetch(self.design.T @ self.design)
+        weights = _solve(gram + self.penalty, times(self.design.T, self.Y))
         return weights[:-1], weights[-1]
 
     def held_out(self, folds: Sequence[slice]) -> np.ndarray:
         parts = [self.design[fold] for fold in folds]
-        grams = [part.T @ part for part in parts]
-        moments = [part.T @ self.Y[fold] for part, fold in zip(parts, folds)]
+        grams = [fetch(part.T @ part) for part in parts]
+        moments = [times(part.T, self.Y[fold]) for part, fold in zip(parts, folds)]
         gram, moment = sum(grams, self.penalty), sum(moments)
         return np.vstack(
-            [part @ _solve(gram - g, moment - m) for part, g, m in zip(parts, grams, moments)]
+            [times(part, _solve(gram - g, moment - m)) for part, g, m in zip(parts, grams, moments)]
         )
 
 
 def _solve(positive_definite: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    factor = lapack("potrf", positive_definite.T, lower=True, overwrite_a=True, clean=False)
-    return lapack("potrs", factor, targets, lower=True)
-
-
-def lapack(name: str, matrix: np.ndarray, *more: np.ndarray, **options: bool) -> np.ndarray:
-    """In the matrix's own precision, and without SciPy's checks, which dwarf a small system."""
-    result, info = get_lapack_funcs(name, dtype=matrix.dtype)(matrix, *more, **options)
-    if info:
-        raise LinAlgError("the LS-SVM's system is singular at this precision: lower C")
-    return result
+    factor = lapack("potrf", positive_definite.T, overwrite_a=True, clean=False)
+    return lapack("potrs", factor, targets)
