@@ -134,31 +134,33 @@ def test_no_process_outlives_a_stopped_run(tmp_path, faulty, how):
 
 @pytest.mark.slow
 def test_twenty_kills_change_nothing_and_no_finished_fold_is_fitted_again(tmp_path, faulty):
-    flags = ["--classifier", "faulty[pause=0.05]", "--trials", "4", "--folds", "6"]
-    flags += [item for seed in range(4) for item in ("--seed", seed)]
+    flags = ["--classifier", "faulty[pause=0.05]", "--trials", "3", "--folds", "6", "--jobs", "2"]
+    flags += [item for seed in range(6) for item in ("--seed", seed)]
     assert start(tmp_path, faulty, *flags, out="whole", cache="other").wait() == 0
     kit.drain(faulty)
-    moments, finished, kills = random.Random(0), {}, 0
+    moments, finished = random.Random(0), {}
+
+    def stored():
+        return list((tmp_path / "o").glob("rows/*/*/folds/seed-*.json"))
+
+    # The kills fall by turns in the start-up, after a first fit, and after a first stored fold.
+    cues = [lambda: True, lambda: kit.drain(faulty), lambda: len(stored()) > len(finished)]
     for kill in range(20):
         run = start(tmp_path, faulty, *flags)
-        # Every fourth kill falls in the start-up, the others among the fits.
-        if kill % 4:
-            kit.wait_for(lambda run=run: kit.drain(faulty) or run.poll() is not None)
-        time.sleep(moments.uniform(0, 0.4 if kill % 4 else 2))
-        kills += run.poll() is None
+        kit.wait_for(cues[kill % 3])
+        time.sleep(moments.uniform(0, 0.4 if kill % 3 else 1.5))
+        assert run.poll() is None
         run.kill()
         run.communicate()
         kit.drain(faulty)
-        for file in (tmp_path / "o").glob("rows/*/*/folds/seed-*.json"):
+        for file in stored():
             finished.setdefault(file, file.read_bytes())
-    assert kills == 20
-    assert 0 < len(finished) < 24
     assert start(tmp_path, faulty, *flags).wait() == 0
     kit.same_predictions(tmp_path / "whole", tmp_path / "o")
     # A record holds its fits' times, so a second fit would not give the same bytes.
     assert all(file.read_bytes() == content for file, content in finished.items())
     outer_fits = [entry for entry in kit.drain(faulty) if entry["rows"] == 100]
-    assert len(outer_fits) <= 24 - len(finished)
+    assert 0 < len(outer_fits) <= 36 - len(finished) <= 30
 
 
 def test_two_runs_share_a_cache_and_a_folder(tmp_path, faulty):

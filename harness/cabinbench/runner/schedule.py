@@ -15,14 +15,14 @@ def schedule(
 ) -> Iterator[tuple[Task, Any]]:
     """Each task as it ends, with its value or `Failure`. One that needs a failed task fails too.
 
-    Tasks that others wait for go first, so that the last ones can fill every core.
+    Of those that are ready the earliest goes first, so that rows finish one after another.
     """
     dependants: dict[Task, list[Task]] = defaultdict(list)
     for task in tasks:
         for need in task.needs:
             dependants[need].append(task)
     waiting = {task: len(task.needs) for task in tasks}
-    rank = {task: (task not in dependants, place) for place, task in enumerate(tasks)}
+    rank = {task: place for place, task in enumerate(tasks)}
     ready = sorted((rank[task], task) for task in tasks if not task.needs)
     running: dict[str, Task] = {}
     crowded_out: set[Task] = set()
