@@ -47,19 +47,19 @@ def peer_fold(
     return make_pipeline(*steps).fit(X[~test], y[~test]).predict(X[test])
 
 
-def distinct_fits(store: Store) -> tuple[Counter[str], float]:
-    """How often each stage was fitted, and the seconds of all those fits and their predictions.
+def distinct_fits(store: Store) -> tuple[Counter[str], np.ndarray]:
+    """How often each stage was fitted, and the seconds of fitting, predicting and blanking.
 
     A shared fit is stored with the same times in every row that it serves.
     """
     costs = {
-        (cost["stage"], fold["fold"], cost["fit_s"], cost["predict_s"])
+        (cost["stage"], fold["fold"], cost["fit_s"], cost["predict_s"], cost["others_s"])
         for row in store.rows()
         for fold in store.folds(row)
         for cost in fold["costs"]
         if not cost["stage"].startswith("extractor")
     }
-    return Counter(cost[0] for cost in costs), sum(cost[2] + cost[3] for cost in costs)
+    return Counter(cost[0] for cost in costs), np.sum([cost[2:] for cost in costs], axis=0)
 
 
 def against_the_pipeline_loop(folder: Path) -> None:
@@ -71,7 +71,10 @@ def against_the_pipeline_loop(folder: Path) -> None:
     table = cabinbench.features("sim1")  # also compiles the Numba kernels
     ours, _ = command(*line, cache=cache)
     fits, seconds = distinct_fits(store := Store(out))
-    print(f"fits: {dict(fits)}; {seconds:.1f} s in all; the run took {ours * cores / seconds:.2f}x")
+    fit, predict, blank = seconds
+    print(f"fits: {dict(fits)}; {fit:.1f} s, {predict:.1f} s to predict, {blank:.1f} s to blank")
+    ratios = ours * cores / (fit + predict + blank), ours * cores / (fit + predict)
+    print("the run took {:.2f}x that per core; {:.2f}x if blanking is not counted".format(*ratios))
     print(f"a finished matrix again: {command(*line, cache=cache, repeats=3)[0]:.2f} s")
 
     samples = pd.read_parquet(store.samples(*store.tables())).set_index("sample")

@@ -89,6 +89,7 @@ class Cost(TypedDict):
     component: str
     fit_s: float
     predict_s: float  # for all the fold's test samples
+    others_s: float  # for the test samples without each modality, and for calibration rows
     peak_mb: float | None
 
 

@@ -159,7 +159,7 @@ class Fit(Node[Change]):
             return Change(log, rule=stage)
         for side, data in flow.sides.items():
             if side != TRAIN:
-                with log.predicting(side == TEST):
+                with log.predicting(side):
                     sides[side] = stage.apply(data, known.context(side, log, **budget))
         if isinstance(stage, Transform) and all(_same(sides[s], flow.sides[s]) for s in sides):
             return Change(log)
@@ -227,16 +227,16 @@ class Predict(Node[Outcome]):
         with log.fitting():
             model.fit(flow.sides[TRAIN], known.y, known.training(flow, log, **budget))
         evaluator.fitted(self, model)
-        with log.predicting():
-            found = model.predict_proba(flow.sides[TEST], known.context(TEST, log, **budget))
-        blanked = {}
+
+        def ask(side: str) -> np.ndarray:
+            with log.predicting(side):
+                return model.predict_proba(flow.sides[side], known.context(side, log, **budget))
+
+        found, blanked = ask(TEST), {}
         for side, data in flow.sides.items():
             if side.startswith(WITHOUT):
                 # A selector may have dropped the modality already.
                 same = isinstance(data, Blocks) and _same(data, flow.sides[TEST])
-                own = (
-                    found if same else model.predict_proba(data, known.context(side, log, **budget))
-                )
-                blanked[side.removeprefix(WITHOUT)] = own.argmax(axis=1)
+                blanked[side.removeprefix(WITHOUT)] = (found if same else ask(side)).argmax(axis=1)
         audit = evaluator.get(self.audit) if self.audit else ()
         return Outcome(found, model.has_probabilities, blanked, (*flow.logs, log), audit)

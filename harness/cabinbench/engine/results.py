@@ -25,6 +25,7 @@ class Log:
     report: Report = field(default_factory=lambda: Report([], []))
     fit_s: float = 0.0
     predict_s: float = 0.0
+    others_s: float = 0.0
     peak_mb: float | None = None
 
     @contextmanager
@@ -38,10 +39,13 @@ class Log:
             self.peak_mb = after - before
 
     @contextmanager
-    def predicting(self, counts: bool = True) -> Iterator[None]:
+    def predicting(self, side: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self.predict_s += (time.perf_counter() - start) * counts
+        if side == TEST:
+            self.predict_s += time.perf_counter() - start
+        else:
+            self.others_s += time.perf_counter() - start
 
 
 def _peak_mb() -> float | None:

@@ -84,6 +84,7 @@ def _record(outcome: Outcome, seed: int, fold: int) -> FoldRecord:
                 component=log.component,
                 fit_s=log.fit_s,
                 predict_s=log.predict_s,
+                others_s=log.others_s,
                 peak_mb=log.peak_mb,
             )
             for log in logs
