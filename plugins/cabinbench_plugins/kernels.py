@@ -38,9 +38,11 @@ def rbf(
     # Smaller values change no sum, but breed subnormal numbers, which are very slow.
     floor, xp = 2 * float(np.log(np.finfo(dtype).eps)), library(left)
     K = xp.empty((len(A), len(B)), dtype=getattr(xp, np.dtype(dtype).name), device=device)
-    for start in range(0, len(A), CHUNK_ROWS):
-        rows = K[start : start + CHUNK_ROWS]
-        rows[:] = left[start : start + CHUNK_ROWS] @ right.T
+    # With few columns the product is cheap, and what counts is that its rows stay in the cache.
+    step = 8 + 2**15 // len(B) if device == "cpu" and A.shape[1] < 32 else CHUNK_ROWS
+    for start in range(0, len(A), step):
+        rows = K[start : start + step]
+        rows[:] = left[start : start + step] @ right.T
         xp.exp(xp.clip(rows, floor, 0, out=rows), out=rows)
     if A is B:
         diagonal(K)[:] = 1
