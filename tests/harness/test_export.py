@@ -158,3 +158,37 @@ def test_changed_data_is_not_exported_under_an_old_score(tmp_path):
     kit.drivers(tmp_path / "d.csv", seed=5)
     with pytest.raises(InputError, match="scored on other data"):
         cabinbench.export(tmp_path / "o", board["id"][0])
+
+
+def test_a_folder_of_new_logs_is_read_through_the_training_description(tmp_path):
+    random = np.random.default_rng(0)
+
+    def write(folder, driver):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        time = np.arange(200) / 10
+        log = pd.DataFrame({"time": time, "steering": random.normal(np.where(time < 10, 0, 3))})
+        log.to_csv(tmp_path / folder / f"{driver}.csv", index=False)
+        return [(driver, 0, 10, "calm"), (driver, 10, 20, "angry")]
+
+    tasks = [task for driver in "ABCD" for task in write("known", driver)]
+    columns = ["driver", "from", "to", "task"]
+    pd.DataFrame(tasks, columns=columns).to_csv(tmp_path / "tasks.csv", index=False)
+    (tmp_path / "study.toml").write_text(
+        """
+        window = 5
+        folder = "known"
+        modalities.car = { files = "{subject}.csv", time = "time" }
+        [labels]
+        files = "../tasks.csv"
+        subject = "driver"
+        start = "from"
+        end = "to"
+        column = "task"
+        """
+    )
+    model = exported(tmp_path, dataset={"use": "recordings", "path": tmp_path / "study.toml"})
+    write("new", "E")
+    found = model.predict(tmp_path / "new")
+    assert found[["subject", "start", "predicted"]].values.tolist() == [
+        ["E", start, "calm" if start < 10 else "angry"] for start in (0, 5, 10, 15)
+    ]

@@ -126,9 +126,11 @@ def _ancestry(nodes: Iterable[Node[Any]]) -> Iterable[Node[Any]]:
 def _connect(address: str) -> Any:
     try:
         from distributed import Client
+        from distributed.comm import resolve_address
     except ModuleNotFoundError:
         raise InputError("a scheduler needs Dask: install cabinbench's extra 'cluster'") from None
     try:
+        resolve_address(address)  # a client that fails on this hangs when Python exits
         return Client(address, timeout=15, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
