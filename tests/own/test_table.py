@@ -253,3 +253,13 @@ def test_files(tmp_path):
     (tmp_path / "media/a.png").unlink()
     with pytest.raises(InputError, match=r"row 3, column 'face': 'media/a\.png' is not a file"):
         dataset.files()
+
+
+def test_a_spreadsheets_serial_dates_are_not_taken_for_seconds(tmp_path):
+    rows = "".join(f"{45000 + second / 86400:.9f},1,a\n" for second in range(3))
+    (tmp_path / "t.csv").write_text("at,x,state\n" + rows)
+    options = {"path": tmp_path / "t.csv", "label": "state", "start": "at", "end": "at"}
+    with pytest.raises(InputError, match=r"row 2, column 'at'.*set 'time_unit'"):
+        TableDataset(**options).load()
+    starts = TableDataset(**options, time_unit="day").load().index["start"]
+    np.testing.assert_allclose(np.diff(starts), 1, atol=1e-3)

@@ -19,7 +19,7 @@ class Format:
     sheet: str | None = None
     missing: tuple[float | str, ...] = ()
     date_format: str | None = None
-    time_unit: Literal["day", "min", "s", "ms", "us", "ns"] = "s"
+    time_unit: Literal["day", "min", "s", "ms", "us", "ns"] | None = None
 
     @property
     def missing_words(self) -> list[str]:

@@ -31,11 +31,27 @@ def seconds(sheet: Sheet, name: str) -> np.ndarray:
     if not sheet.format.date_format and (grouped or not re.search(DATE, first)):
         advice = "a time is a number, a clock reading or a date"
         plain = as_written(sheet, name, decimal_mark(sheet, [name]), advice)
-        return plain * UNITS[sheet.format.time_unit]
+        if not sheet.format.time_unit and _like_serial_dates(plain):
+            advice = 'set \'time_unit\' to "day" or "s"'
+            sheet.refuse(~np.isnan(plain), name, f"may be a spreadsheet's date; {advice}")
+        return plain * UNITS[sheet.format.time_unit or "s"]
     text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     if re.match(CLOCK, first.replace(",", ".")) and not sheet.format.date_format:
         return _clock(sheet, name, text)
     return _dates(sheet, name, text)
+
+
+def _like_serial_dates(times: np.ndarray) -> bool:
+    """Days from 2000 to 2100 as spreadsheets count them, too close together to be seconds."""
+    if (
+        not 36_526
+        <= np.fmin.reduce(times, initial=np.inf)
+        <= np.fmax.reduce(times, initial=0)
+        < 73_051
+    ):
+        return False
+    steps = np.diff(np.unique(times[~np.isnan(times)]))
+    return bool(len(steps) and np.median(steps) < 2e-4)
 
 
 def _clock(sheet: Sheet, name: str, text: pd.Series) -> np.ndarray:

@@ -49,7 +49,7 @@ def read_streams(
 def read_pictures(study: Study, key: Key, modality: Modality, files: Sequence[Found]) -> Frames:
     """A recording's image files, timed by the field `time`, or by `rate` and the field `frame`."""
     if "time" in files[0].fields:
-        time = _field(files, "time") * UNITS[modality.time_unit]
+        time = _field(files, "time") * UNITS[modality.time_unit or "s"]
     elif not modality.rate:
         raise InputError(f"{files[0].path}: set 'rate', or put {{time}} in the pattern")
     else:
