@@ -121,8 +121,10 @@ def cost(rows: list[Row], colour: str, axes: Axes) -> None:
     axes.plot(seconds, scores, "o", color=GREY, markersize=4, alpha=0.7)
     axes.plot(seconds[front], scores[front], "o-", color=colour, markersize=5, linewidth=1)
     for i in front if len(rows) > 8 else range(len(rows)):
-        place: dict[str, Any] = {"textcoords": "offset points", "ha": "right", "fontsize": 8}
-        axes.annotate(f"#{rows[i].rank}", (seconds[i], scores[i]), (-3, 4), **place)
+        # Each mark points away from the other kind, which lies to the line's lower right.
+        side, offset = ("right", (-3, 4)) if i in front else ("left", (4, -9))
+        place: dict[str, Any] = {"textcoords": "offset points", "ha": side, "fontsize": 8}
+        axes.annotate(f"#{rows[i].rank}", (seconds[i], scores[i]), offset, **place)
     scale = "log" if seconds.max() > 30 * seconds.min() else "linear"
     axes.set(xscale=scale, xlabel="seconds to fit one fold", ylabel="macro-F1")
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
