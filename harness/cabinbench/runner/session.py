@@ -72,13 +72,15 @@ class Session:
     def __init__(self, resources: Resources) -> None:
         self._resources, self._evaluator = resources, Evaluator(Cache())
         self._limits = Limits(resources.time_limit, resources.memory_limit)
-        self._cleanup = ExitStack()
+        self._cleanup, self._cache_grew = ExitStack(), False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
+        if self._cache_grew:
+            prune_cache()
 
     def rows(self, matrix: Matrix) -> list[Row]:
         self._warm(1)
@@ -167,7 +169,7 @@ class Session:
             if time.monotonic() - pruned > PRUNE_SECONDS:
                 prune_cache()
                 pruned = time.monotonic()
-        self._cleanup.callback(prune_cache)
+        self._cache_grew = True
 
     def _warm(self, workers: int) -> None:
         if (
