@@ -23,7 +23,7 @@ from torch.nn import functional
 from cabinbench.errors import InputError
 from cabinbench.parts.context import Context
 
-__all__ = ["Arrays", "Inputs", "outputs", "probabilities", "train"]
+__all__ = ["Arrays", "Inputs", "has_bfloat16", "outputs", "probabilities", "session", "train"]
 
 Net = TypeVar("Net", bound=nn.Module)
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -92,9 +92,9 @@ def train(
         curves["accuracy"].setdefault(side, []).append(hits)
         return mean_loss
 
-    with _session(context):
+    with session(context):
         net = _placed(build(), device)
-        half = _takes_images(net) and _has_bfloat16(device)
+        half = _takes_images(net) and has_bfloat16(device)
         optimiser = torch.optim.AdamW(
             net.parameters(), learning_rate, weight_decay=weight_decay, fused=True
         )
@@ -135,7 +135,7 @@ def train(
 def outputs(net: nn.Module, inputs: Inputs, context: Context = Context()) -> np.ndarray:
     """What a trained net, or a part of one, gives for each row. It always computes in float32."""
     device = torch.device(context.device)
-    with _session(context):
+    with session(context):
         placed = _placed(deepcopy(net), device)
         return _forward(placed, inputs, np.arange(len(inputs)), device).double().numpy()
 
@@ -146,7 +146,7 @@ def probabilities(net: nn.Module, inputs: Inputs, context: Context = Context()) 
 
 
 @contextmanager
-def _session(context: Context) -> Iterator[None]:
+def session(context: Context) -> Iterator[None]:
     """Seed torch and hold it to the thread budget, then leave both as they were."""
     device = torch.device(context.device)
     repeatable = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
@@ -190,7 +190,7 @@ def _takes_images(net: nn.Module) -> bool:
     return any(isinstance(layer, nn.Conv2d) for layer in net.modules())
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """Without instructions for it torch emulates bfloat16, which is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)

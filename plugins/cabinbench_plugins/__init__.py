@@ -12,6 +12,8 @@ EXTRACTORS = {
     "pca": "pca:Pca",
     "face_cnn": "face_cnn:FaceCnn",
     "speech864": "speech864:Speech864",
+    "whisper": "whisper:Whisper",
+    "image_encoder": "image_encoder:ImageEncoder",
 }
 ADAPTERS = {
     "per_domain": "standardise:PerDomain",

@@ -90,7 +90,7 @@ def test_no_batch_is_left_with_one_row():
 
 @pytest.mark.parametrize("hardware", [False, True])
 def test_only_images_use_bfloat16_and_only_on_hardware_that_has_it(monkeypatch, hardware):
-    monkeypatch.setattr(training, "_has_bfloat16", lambda _: hardware)
+    monkeypatch.setattr(training, "has_bfloat16", lambda _: hardware)
 
     def types_met(layer, inputs):
         met = []

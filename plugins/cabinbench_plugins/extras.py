@@ -1,0 +1,10 @@
+"""Libraries that only some components need. Listing a component must not import them."""
+
+from importlib.util import find_spec
+
+from cabinbench import InputError
+
+
+def needs(library: str, extra: str) -> None:
+    if not find_spec(library):
+        raise InputError(f'{library} is not installed: run pip install ".[{extra}]" in the clone')

@@ -1,0 +1,69 @@
+"""`image_encoder` against transformers' own preprocessing and forward pass."""
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from cabinbench import Images, InputError
+from cabinbench_plugins.extractors.image_encoder import ImageEncoder
+
+SMALL = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 8}
+CONFIGS = {
+    "dinov2": transformers.Dinov2Config(**SMALL, image_size=64),
+    "registers": transformers.Dinov2WithRegistersConfig(**SMALL, image_size=64),
+    "vit": transformers.ViTConfig(**SMALL, image_size=32, intermediate_size=16),
+    "clip": transformers.CLIPConfig(
+        vision_config={**SMALL, "image_size": 32, "intermediate_size": 16},
+        text_config={"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1},
+    ),
+    "resnet": transformers.ResNetConfig(embedding_size=8, hidden_sizes=[16, 16], depths=[1, 1]),
+}
+COLOURS = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.25, 0.3]}
+PICTURES = list(np.random.default_rng(0).integers(0, 256, (5, 32, 32, 3), dtype=np.uint8))
+
+
+def save(folder, name):
+    torch.manual_seed(0)
+    net = transformers.AutoModel.from_config(CONFIGS[name]).eval()
+    net.save_pretrained(folder)
+    processor = transformers.ViTImageProcessorPil(do_resize=False, **COLOURS)
+    processor.save_pretrained(folder)
+    return getattr(net, "vision_model", net), processor
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_equals_transformers(tmp_path, name):
+    net, processor = save(tmp_path, name)
+    with torch.no_grad():
+        pixels = processor(PICTURES, return_tensors="pt").pixel_values
+        state = net(pixels, output_hidden_states=True).hidden_states[-1].numpy()
+    if name == "resnet":
+        expected = state.mean(axis=(2, 3))
+    else:
+        expected = np.hstack([state[:, 0], state[:, -16:].mean(axis=1)])
+    encoder = ImageEncoder(model=tmp_path, size=32, precision="float32")
+    np.testing.assert_allclose(encoder.transform(Images(PICTURES)).values, expected, atol=1e-4)
+
+
+def test_regions_mirrors_and_grey_pictures(tmp_path):
+    save(tmp_path, "vit")
+    grey = [picture[:20, :, 0] for picture in PICTURES]
+
+    def values(pictures, **options):
+        encoder = ImageEncoder(model=tmp_path, size=48, precision="float32", **options)
+        return encoder.transform(Images(pictures)).values
+
+    plain = values(grey)
+    np.testing.assert_allclose(values([np.dstack([g] * 3) for g in grey]), plain, atol=1e-5)
+    regions = values(grey, grid=2)[:, 16:].reshape(5, 16, 4)
+    np.testing.assert_allclose(regions.mean(axis=2), plain[:, 16:], atol=1e-5)
+    both = (plain + values([g[:, ::-1] for g in grey])) / 2
+    np.testing.assert_allclose(values(grey, mirror=True), both, atol=1e-3)
+
+
+def test_a_model_of_another_kind_is_refused(tmp_path):
+    config = transformers.BertConfig(hidden_size=8, num_hidden_layers=1, num_attention_heads=1)
+    transformers.BertModel(config).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="needs a vision model"):
+        ImageEncoder(model=tmp_path).transform(Images(PICTURES))

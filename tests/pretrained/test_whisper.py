@@ -1,0 +1,134 @@
+"""`whisper` against transformers' own forward pass, on a small model with random weights."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
+
+import cabinbench
+from cabinbench import Clips, InputError, Sound
+from cabinbench_plugins.extractors.whisper import Whisper
+
+RATE = 16_000
+
+
+def save(folder, seed=0):
+    torch.manual_seed(seed)
+    sizes = {"d_model": 32, "encoder_layers": 4, "decoder_layers": 1, "init_std": 0.1}
+    heads = {"encoder_attention_heads": 2, "decoder_attention_heads": 2}
+    config = WhisperConfig(**sizes, **heads, encoder_ffn_dim=64, decoder_ffn_dim=8)
+    WhisperForConditionalGeneration(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return save(tmp_path_factory.mktemp("whisper"))
+
+
+def noises(*seconds):
+    rng = np.random.default_rng(0)
+    return [rng.normal(0, 0.1, round(RATE * length)).astype("f4") for length in seconds]
+
+
+def clips(waves):
+    return Clips([Sound(wave, RATE) for wave in waves])
+
+
+def states(model, wave):
+    """Each layer's frames by transformers, with the encoder's positions cut to the clip."""
+    encoder = WhisperForConditionalGeneration.from_pretrained(model).model.encoder.float().eval()
+    spectrum = WhisperFeatureExtractor()(wave, sampling_rate=RATE, padding="longest")
+    spectrum = torch.tensor(np.array(spectrum.input_features))
+    frames = encoder.config.max_source_positions = spectrum.shape[-1] // 2
+    encoder.embed_positions = torch.nn.Embedding.from_pretrained(
+        encoder.embed_positions.weight[:frames]
+    )
+    encoder.layer_norm = torch.nn.Identity()
+    with torch.no_grad():
+        return [s[0].numpy() for s in encoder(spectrum, output_hidden_states=True).hidden_states]
+
+
+def test_equals_transformers_on_clips_of_mixed_lengths(folder):
+    waves = noises(1, 0.4, 1, 2.5)
+    whisper = Whisper(model=folder, layers=(0, 2, -1), std=True, precision="float32")
+    table = whisper.transform(clips(waves))
+    assert list(dict.fromkeys(table.blocks)) == ["layer0", "layer2", "layer4"]
+    for wave, row in zip(waves, table.values):
+        layers = states(folder, wave)
+        expected = [pool(layers[n], axis=0) for n in (0, 2, 4) for pool in (np.mean, np.std)]
+        np.testing.assert_allclose(row, np.concatenate(expected), atol=1e-4)
+
+
+def test_a_long_clip_is_pooled_over_equal_pieces(folder):
+    (wave,) = noises(70.02)
+    wave[: 10 * RATE] *= 0.2
+    whisper = Whisper(model=folder, layers=(1,), precision="float32")
+    pieces = whisper.transform(clips(np.split(wave, 3))).values
+    np.testing.assert_allclose(whisper.transform(clips([wave])).values[0], pieces.mean(axis=0))
+
+
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+def test_a_row_does_not_depend_on_the_other_clips(folder, precision):
+    waves = noises(*np.random.default_rng(1).uniform(0.2, 6, 16))
+    whisper = Whisper(model=folder, precision=precision)
+    alone = [whisper.transform(clips([wave])).values[0] for wave in waves]
+    np.testing.assert_allclose(whisper.transform(clips(waves)).values, alone, atol=1e-4)
+
+
+def test_quiet_ends_are_cut_and_silence_is_missing(folder):
+    (wave,) = noises(1)
+    waves = [np.pad(wave, 2 * RATE), np.pad(wave, RATE // 10), np.zeros(RATE), wave[:100]]
+    values = Whisper(model=folder, precision="float32").transform(clips(waves)).values
+    np.testing.assert_allclose(values[0], values[1], atol=1e-5)
+    assert np.isfinite(values[:2]).all()
+    assert np.isnan(values[2:]).all()
+
+
+def test_bad_models_and_layers_are_named(folder, tmp_path):
+    batch = clips(noises(1))
+    with pytest.raises(InputError, match="layers are 0 to 4"):
+        Whisper(model=folder, layers=(5,)).transform(batch)
+    with pytest.raises(InputError, match="cannot load"):
+        Whisper(model=tmp_path).transform(batch)
+    weights = load_file(save(tmp_path) / "model.safetensors")
+    del weights["model.encoder.conv2.bias"]
+    save_file(weights, tmp_path / "model.safetensors")
+    with pytest.raises(InputError, match=r"no weights for conv2\.bias"):
+        Whisper(model=tmp_path).transform(batch)
+
+
+def test_a_run_exports_and_follows_the_folder(tmp_path):
+    model, time = save(tmp_path / "model"), np.arange(RATE // 2) / RATE
+    rows = [(f"{n}.wav", ["low", "high"][n % 2], f"s{n // 4}") for n in range(16)]
+    for n, (name, *_) in enumerate(rows):
+        soundfile.write(tmp_path / name, np.sin(6.28 * (200 + n + 2000 * (n % 2)) * time) / 2, RATE)
+    pd.DataFrame(rows, columns=["file", "pitch", "who"]).to_csv(tmp_path / "clips.csv", index=False)
+    matrix = {
+        "dataset": f"files[path={tmp_path}/clips.csv,audio=file,label=pitch,subject=who]",
+        "extractor": f"whisper[model={model}]",
+        "folds": 2,
+        "jobs": 0,
+    }
+    first = cabinbench.run(**matrix, out=tmp_path / "first").iloc[0]
+    assert first["macro_f1"] == 1
+    cabinbench.export(tmp_path / "first", first["id"], tmp_path / "pitch.model")
+    labelled = cabinbench.predict(tmp_path / "pitch.model", tmp_path / "1.wav")
+    assert labelled["predicted"].tolist() == ["high"]
+
+    save(model, seed=1)
+    second = cabinbench.run(**matrix, out=tmp_path / "second").iloc[0]
+    assert not pd.read_parquet(first["predictions"]).equals(pd.read_parquet(second["predictions"]))
+
+
+@pytest.mark.slow
+def test_a_published_model_by_name():
+    (wave,) = noises(2)
+    expected = states("openai/whisper-tiny", wave)[3].mean(axis=0)
+    for precision, error in [("float32", 1e-4), ("auto", 0.02)]:
+        whisper = Whisper(model="openai/whisper-tiny", layers=(3,), precision=precision)
+        found = whisper.transform(clips([wave])).values[0]
+        assert np.linalg.norm(found - expected) < error * np.linalg.norm(expected)
