@@ -5,6 +5,7 @@ from cabinbench import Register, hookimpl
 EXTRACTORS = {
     "identity": "identity:Identity",
     "window_stats": "window_stats:WindowStats",
+    "dynamics": "dynamics:Dynamics",
     "eye_events": "eye_events:EyeEvents",
     "steering_reversals": "steering_reversals:SteeringReversals",
     "eeg_wavelet": "eeg_wavelet:EegWavelet",
@@ -18,6 +19,7 @@ EXTRACTORS = {
 ADAPTERS = {
     "per_domain": "standardise:PerDomain",
     "per_subject": "standardise:PerSubject",
+    "relative": "relative:Relative",
     "baseline": "standardise:Baseline",
     "coral": "coral:Coral",
     "manifold_transfer": "transfer:ManifoldTransfer",
@@ -39,6 +41,9 @@ FUSIONS = {
 CLASSIFIERS = {
     "svm": "svm:Svm",
     "forest": "forest:Forest",
+    "boosting": "boosting:Boosting",
+    "ensemble": "ensemble:Ensemble",
+    "lda": "lda:Lda",
     "lssvm": "lssvm:Lssvm",
     "gpc": "gpc:Gpc",
     "argmax": "argmax:Argmax",

@@ -53,7 +53,7 @@ def test_a_driver_depends_on_the_seed_alone(recordings):
 
 @pytest.mark.slow
 def test_the_example_runs_from_pictures_and_signals_at_a_smaller_size(tmp_path):
-    example = (Path(__file__).parents[2] / "examples" / "anger.toml").read_text()
+    example = (Path(__file__).parents[2] / "results/anger/matrix.toml").read_text()
     small = example.replace('"anger_sim"', '"anger_sim", drivers = 10').replace("=112", "=16")
     (matrix := tmp_path / "anger.toml").write_text(small)
     board = cabinbench.run(matrix, folds=2, out=tmp_path / "out", jobs=0)

@@ -6,7 +6,7 @@ import pytest
 
 import cabinbench
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+ROOT = Path(__file__).parents[2]
 SMALL = {
     "distraction": "distraction_sim[drivers=4,seconds=12]",
     "anger": "anger_intensity_sim[drivers=4,seconds=40]",
@@ -33,11 +33,16 @@ def test_fitted_and_stateless_extractors_share_a_modality(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", [*(path.name for path in EXAMPLES.glob("distraction*.toml")), "anger_intensity.toml"]
+    "name",
+    [
+        *(f"examples/{path.name}" for path in sorted(ROOT.glob("examples/distraction*.toml"))),
+        "results/distraction/matrix.toml",
+        "results/anger_intensity/matrix.toml",
+    ],
 )
 def test_an_example_runs_on_a_small_cast(tmp_path, name):
-    fewer = {"modalities": "vehicle"} if name == "distraction.toml" else {}
-    dataset = SMALL[name.removesuffix(".toml").split("_")[0]]
-    board = cabinbench.run(EXAMPLES / name, dataset=dataset, folds=2, out=tmp_path, jobs=0, **fewer)
+    fewer = {"modalities": "vehicle"} if "distraction/" in name else {}
+    dataset = SMALL["anger" if "anger" in name else "distraction"]
+    board = cabinbench.run(ROOT / name, dataset=dataset, folds=2, out=tmp_path, jobs=0, **fewer)
     assert set(board["status"]) == {"ok"}
     assert (board["leaky"] == board["protocol"].str.startswith("random")).all()

@@ -8,7 +8,7 @@ from scipy.stats import zscore
 
 import cabinbench
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+STUDY = Path(__file__).parents[2] / "results/fatigue/matrix.toml"
 OFFICE = {"C": "Caltech10", "A": "amazon", "W": "webcam", "D": "dslr"}
 # JDA's accuracies in Long, Wang, Ding, Sun and Yu (2013), by source and target.
 PUBLISHED = {
@@ -79,7 +79,8 @@ def test_jda_gives_the_published_office_caltech_table(data_root, tmp_path):
 @pytest.mark.slow
 def test_the_studys_comparison_runs_from_audio(tmp_path):
     small = "fatigue_sim[source=60,target=90,speakers=4]"
-    board = cabinbench.run(EXAMPLES / "fatigue.toml", dataset=small, out=tmp_path, jobs=0)
+    protocol = "domain[source=source,target=target]"
+    board = cabinbench.run(STUDY, dataset=small, protocol=protocol, out=tmp_path, jobs=0)
     scores = board.set_index(["adapter", "classifier"])["macro_f1"]
     assert (board["status"] == "ok").all()
     assert scores["per_domain+manifold_transfer", "svm"] > scores["none", "svm"]

@@ -65,10 +65,12 @@ class Transform:
         self.hosted, self.name = Hosted(component, context), name
 
     def fit(self, blocks: Blocks, y: np.ndarray, context: Context) -> Blocks:
-        matrix = _matrix(self.hosted.fit_transform(blocks, y, context), len(blocks), self.name)
-        columns = _columns(self.hosted.component, matrix, blocks.columns, self.name)
-        self.layout = blocks.columns, blocks.blocks, blocks.modalities
-        if columns != blocks.columns:
+        given = self.hosted.fit_transform(blocks, y, context)
+        like = given if isinstance(given, Blocks) else blocks
+        matrix = _matrix(given, len(blocks), self.name)
+        columns = _columns(self.hosted.component, matrix, like.columns, self.name)
+        self.layout = like.columns, like.blocks, like.modalities
+        if columns != like.columns:
             self.layout = columns, (self.name,) * len(columns), (self.name,) * len(columns)
         return Blocks(matrix, *self.layout)
 
@@ -132,6 +134,7 @@ def _present(side: Unlabelled | None) -> Unlabelled | None:
 
 
 def _matrix(given: Any, rows: int, name: str, width: int | None = None) -> np.ndarray:
+    given = given.matrix if isinstance(given, Blocks) else given
     matrix = np.asarray(given.toarray() if hasattr(given, "toarray") else given, dtype=float)
     if matrix.ndim != 2 or len(matrix) != rows or matrix.shape[1] != (width or matrix.shape[1]):
         raise PluginError(f"{name} gave shape {matrix.shape}, not ({rows}, {width or 'columns'})")

@@ -54,8 +54,9 @@ class Adapter(Component):
     """`fit(X, y, context)`, then `transform(X)` to a matrix.
 
     Columns keep their names and blocks if their number is unchanged, unless
-    `get_feature_names_out` renames them. In an exported model it is frozen; if it has
-    `calibrate(X, context)`, that is called first with each new driver's calibration rows.
+    `get_feature_names_out` renames them. To lay them out itself, it gives `Blocks`. In an
+    exported model it is frozen; if it has `calibrate(X, context)`, that is called first with
+    each new driver's calibration rows.
     """
 
     transductive = True

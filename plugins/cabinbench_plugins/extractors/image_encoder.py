@@ -62,7 +62,8 @@ class ImageEncoder(Extractor):
         # Some transformers take another size than they were trained on only when told to.
         asks = "interpolate_pos_encoding" in inspect.signature(net.forward).parameters
         resize = {"interpolate_pos_encoding": True} if asks else {}
-        states = net(pixel_values=pixels, output_hidden_states=True, **resize).hidden_states
+        output = net(pixel_values=pixels, output_hidden_states=True, **resize)
+        states = output.hidden_states
         pooled: dict[int, dict[str, np.ndarray]] = {}
         for layer in chosen_layers(self.layers, len(states) - 1, "image_encoder"):
             state, pools = states[layer].float(), {}
@@ -71,6 +72,9 @@ class ImageEncoder(Extractor):
                 side = int(state.shape[1] ** 0.5)
                 if state.shape[1] > side**2:
                     pools["class"] = state[:, 0]
+                elif layer == len(states) - 1 and output.get("pooler_output") is not None:
+                    # SigLIP has no class token, and pools by attention instead.
+                    pools["class"] = output.pooler_output.float()
                 state = state[:, -(side**2) :].mT.unflatten(2, (side, side))
             pools["mean"] = functional.adaptive_avg_pool2d(state, self.grid).flatten(1)
             pooled[layer] = {

@@ -1,0 +1,37 @@
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from cabinbench import Adapter, Blocks, Context
+from cabinbench_plugins.adapters.standardise import Method, PerSubject
+
+
+class Relative(Adapter):
+    """Each column as it is, and beside it as `per_subject` gives it.
+
+    Standardising a driver also erases what is the same for everyone, such as that the eyes were
+    off the road throughout. With both, a classifier can use either.
+    """
+
+    method: Method = "zscore"
+
+    accepts_missing = True
+    takes = "blocks"
+
+    def fit(self, blocks: Blocks, y: np.ndarray, context: Context = Context()) -> Self:
+        target = context.target and replace(context.target, X=context.target.X.matrix)
+        self.per_subject_ = PerSubject(method=self.method)
+        self.per_subject_.fit(blocks.matrix, y, replace(context, target=target))
+        return self
+
+    def calibrate(self, blocks: Blocks, context: Context) -> None:
+        self.per_subject_.calibrate(blocks.matrix, context)
+
+    def transform(self, blocks: Blocks, context: Context = Context()) -> Blocks:
+        return Blocks(
+            np.hstack([blocks.matrix, self.per_subject_.transform(blocks.matrix, context)]),
+            blocks.columns + tuple(f"{name}.relative" for name in blocks.columns),
+            blocks.blocks + tuple(f"{name}.relative" for name in blocks.blocks),
+            blocks.modalities * 2,
+        )

@@ -1,0 +1,53 @@
+from typing import Literal, Self
+
+import numpy as np
+from scipy.linalg import solve
+from scipy.special import softmax
+
+from cabinbench import Classifier, Float
+from cabinbench_plugins.sides import require
+
+
+class Lda(Classifier):
+    """Linear discriminant analysis with a ridge: one solve, also for more columns than rows.
+
+    Columns are z-scored and cut off at `clip`, so that a sensor's outliers do not steer it. The
+    classes share their covariance, with `ridge` added to its diagonal.
+    """
+
+    ridge: float = 1.0
+    clip: float | None = 4.0
+    priors: Literal["equal", "training"] = "equal"
+
+    space = {"ridge": Float(1e-3, 1e2, log=True)}
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        require(self, positive=("ridge",) if self.clip is None else ("ridge", "clip"))
+        self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        self.centre_, spread = X.mean(axis=0), X.std(axis=0)
+        self.spread_ = np.where(spread > 1e-12 * np.abs(self.centre_), spread, np.inf)
+        Z = self._standardised(X)
+        means = np.eye(len(counts))[codes].T @ Z / counts[:, None]
+        Z -= means[codes]
+        self.weights_ = len(Z) * _ridge_solve(Z, len(Z) * self.ridge, means.T)
+        self.offsets_ = -(means.T * self.weights_).sum(axis=0) / 2
+        if self.priors == "training":
+            self.offsets_ += np.log(counts)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return softmax(self._standardised(X) @ self.weights_ + self.offsets_, axis=1)
+
+    def _standardised(self, X: np.ndarray) -> np.ndarray:
+        Z = X - self.centre_
+        Z /= self.spread_
+        return Z if self.clip is None else Z.clip(-self.clip, self.clip, out=Z)
+
+
+def _ridge_solve(R: np.ndarray, ridge: float, B: np.ndarray) -> np.ndarray:
+    """(RᵀR + ridge I)⁻¹ B; by Woodbury's identity where R is wider than tall."""
+    wide = R.shape[1] > R.shape[0]
+    gram = R @ R.T if wide else R.T @ R
+    gram[np.diag_indices_from(gram)] += ridge
+    solved = solve(gram.T, R @ B if wide else B, assume_a="pos", overwrite_a=True)
+    return (B - R.T @ solved) / ridge if wide else solved
