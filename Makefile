@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-SOURCES := harness plugins datasets tests benchmarks docs
+SOURCES := harness plugins datasets tests benchmarks docs results
 
-.PHONY: demo test test-slow lint benchmark-tools
+.PHONY: demo test test-slow lint results benchmark-tools
 
 demo: .venv/.core
 	$(BIN)/cabinbench demo
@@ -19,6 +19,9 @@ lint: .venv/.test
 	$(BIN)/ruff format --check $(SOURCES)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+results: .venv/.test
+	$(BIN)/python results/regenerate.py
 
 benchmark-tools: .venv/.benchmark
 

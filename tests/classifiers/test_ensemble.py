@@ -7,6 +7,7 @@ from sklearn.metrics import log_loss
 import cabinbench
 import kit
 from cabinbench import Blocks, Context, InputError
+from cabinbench.engine.results import Log
 from cabinbench_plugins.classifiers.ensemble import STEP, Ensemble, calibrate, select
 
 
@@ -68,6 +69,18 @@ def test_a_member_that_memorises_drivers_is_passed_over():
     honest, leaky = exponents(Context(groupings=(drivers,))), exponents(Context())
     assert honest["state.Forest"] > 5 * honest.get("prints.Forest", 0)
     assert leaky["prints.Forest"] > leaky.get("state.Forest", 0)
+
+
+def test_a_table_gives_each_modality_its_own_candidates():
+    y = np.arange(40) % 2
+    blocks = Blocks.of(**dict(zip("abc", np.random.default_rng(0).normal(y, size=(3, 1, 40)).mT)))
+    context = Context(report=(log := Log("classifier", "ensemble")).report)
+    text = "ensemble[estimators=[],per_modality={a=[lda,knn],c=lda[ridge=2]}]"
+    cabinbench.make("classifier", text).fit(blocks, y, context)
+    assert "a.KNeighborsClassifier" in str(log.report.exhibits)
+    assert "c.Lda" in str(log.report.exhibits) and "b.Lda" not in str(log.report.exhibits)
+    with pytest.raises(InputError, match="unknown modality 'd'"):
+        Ensemble(per_block={"d": "lda"}).fit(blocks, y)
 
 
 def test_it_needs_a_member():

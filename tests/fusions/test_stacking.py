@@ -112,5 +112,5 @@ def test_the_result_says_when_kernels_are_approximated():
 
 @pytest.mark.parametrize("options", [{"estimators": []}, {"estimators": None}, {"folds": 1}])
 def test_bad_parameters_are_refused(options):
-    with pytest.raises(InputError, match="a fusion needs"):
+    with pytest.raises(InputError, match=r"at least|take features"):
         Stacking(**options).fit(*study())

@@ -17,6 +17,7 @@ CONFIGS = {
         vision_config={**SMALL, "image_size": 32, "intermediate_size": 16},
         text_config={"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1},
     ),
+    "siglip": transformers.SiglipVisionConfig(**SMALL, image_size=32, intermediate_size=16),
     "resnet": transformers.ResNetConfig(embedding_size=8, hidden_sizes=[16, 16], depths=[1, 1]),
 }
 COLOURS = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.25, 0.3]}
@@ -32,18 +33,24 @@ def save(folder, name):
     return getattr(net, "vision_model", net), processor
 
 
+@pytest.mark.parametrize("layer", [1, 2, -1])
 @pytest.mark.parametrize("name", CONFIGS)
-def test_equals_transformers(tmp_path, name):
+def test_equals_transformers(tmp_path, name, layer):
     net, processor = save(tmp_path, name)
     with torch.no_grad():
-        pixels = processor(PICTURES, return_tensors="pt").pixel_values
-        state = net(pixels, output_hidden_states=True).hidden_states[-1].numpy()
+        output = net(
+            processor(PICTURES, return_tensors="pt").pixel_values, output_hidden_states=True
+        )
+    state = output.hidden_states[layer].numpy()
     if name == "resnet":
-        expected = state.mean(axis=(2, 3))
+        expected = [state.mean(axis=(2, 3))]
+    elif name == "siglip":
+        expected = [output.pooler_output] * (layer != 1) + [state.mean(axis=1)]
     else:
-        expected = np.hstack([state[:, 0], state[:, -16:].mean(axis=1)])
-    encoder = ImageEncoder(model=tmp_path, size=32, precision="float32")
-    np.testing.assert_allclose(encoder.transform(Images(PICTURES)).values, expected, atol=1e-4)
+        expected = [state[:, 0], state[:, -16:].mean(axis=1)]
+    encoder = ImageEncoder(model=tmp_path, layers=(layer,), size=32, precision="float32")
+    found = encoder.transform(Images(PICTURES)).values
+    np.testing.assert_allclose(found, np.hstack(expected), atol=1e-4)
 
 
 def test_regions_mirrors_and_grey_pictures(tmp_path):

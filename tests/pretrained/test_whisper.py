@@ -6,6 +6,7 @@ import pytest
 import soundfile
 import torch
 from safetensors.torch import load_file, save_file
+from scipy.stats import zscore
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
 
 import cabinbench
@@ -39,7 +40,7 @@ def clips(waves):
 
 
 def states(model, wave):
-    """Each layer's frames by transformers, with the encoder's positions cut to the clip."""
+    """Each layer's z-scored frames by transformers, with its positions cut to the clip."""
     encoder = WhisperForConditionalGeneration.from_pretrained(model).model.encoder.float().eval()
     spectrum = WhisperFeatureExtractor()(wave, sampling_rate=RATE, padding="longest")
     spectrum = torch.tensor(np.array(spectrum.input_features))
@@ -49,24 +50,25 @@ def states(model, wave):
     )
     encoder.layer_norm = torch.nn.Identity()
     with torch.no_grad():
-        return [s[0].numpy() for s in encoder(spectrum, output_hidden_states=True).hidden_states]
+        layers = encoder(spectrum, output_hidden_states=True).hidden_states
+    return [zscore(layer[0].numpy(), axis=1) for layer in layers]
 
 
 def test_equals_transformers_on_clips_of_mixed_lengths(folder):
     waves = noises(1, 0.4, 1, 2.5)
-    whisper = Whisper(model=folder, layers=(0, 2, -1), std=True, precision="float32")
+    whisper = Whisper(model=folder, layers=(0, 2, -1), precision="float32")
     table = whisper.transform(clips(waves))
     assert list(dict.fromkeys(table.blocks)) == ["layer0", "layer2", "layer4"]
     for wave, row in zip(waves, table.values):
         layers = states(folder, wave)
-        expected = [pool(layers[n], axis=0) for n in (0, 2, 4) for pool in (np.mean, np.std)]
-        np.testing.assert_allclose(row, np.concatenate(expected), atol=1e-4)
+        expected = [[layers[n].mean(axis=0), np.log(layers[n].std(axis=0))] for n in (0, 2, 4)]
+        np.testing.assert_allclose(row, np.ravel(expected), atol=1e-3)
 
 
 def test_a_long_clip_is_pooled_over_equal_pieces(folder):
     (wave,) = noises(70.02)
     wave[: 10 * RATE] *= 0.2
-    whisper = Whisper(model=folder, layers=(1,), precision="float32")
+    whisper = Whisper(model=folder, layers=(1,), spread=False, precision="float32")
     pieces = whisper.transform(clips(np.split(wave, 3))).values
     np.testing.assert_allclose(whisper.transform(clips([wave])).values[0], pieces.mean(axis=0))
 
@@ -129,6 +131,8 @@ def test_a_published_model_by_name():
     (wave,) = noises(2)
     expected = states("openai/whisper-tiny", wave)[3].mean(axis=0)
     for precision, error in [("float32", 1e-4), ("auto", 0.02)]:
-        whisper = Whisper(model="openai/whisper-tiny", layers=(3,), precision=precision)
+        whisper = Whisper(
+            model="openai/whisper-tiny", layers=(3,), spread=False, precision=precision
+        )
         found = whisper.transform(clips([wave])).values[0]
         assert np.linalg.norm(found - expected) < error * np.linalg.norm(expected)

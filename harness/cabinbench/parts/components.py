@@ -20,7 +20,7 @@ class Component(Parameters, BaseEstimator):
 
     # Where tuning looks, for each parameter that the user leaves unset.
     space: ClassVar[Mapping[str, Dimension]] = {}
-    # Parameters that hold a component, or a list of them, each with its kind.
+    # Parameters that hold a component, or a list or table of them, each with its kind.
     nested: ClassVar[Mapping[str, str]] = {}
     # Without this, NaN is replaced by the training median, and `context.missing` says where.
     accepts_missing: ClassVar[bool] = False

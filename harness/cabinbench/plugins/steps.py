@@ -180,6 +180,8 @@ class Resolver:
     def _nested(self, kind: str, value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [self._nested(kind, item) for item in value]
+        if isinstance(value, dict):
+            return {key: self._nested(kind, item) for key, item in value.items()}
         if value in (None, "none"):
             return None
         spec = value if isinstance(value, Spec) else parse(str(value))

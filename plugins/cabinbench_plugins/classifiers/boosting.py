@@ -56,7 +56,7 @@ class Boosting(Classifier):
         return self
 
     def predict_proba(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
-        given = self.booster_.predict(X, num_threads=context.threads)
+        given = np.asarray(self.booster_.predict(X, num_threads=context.threads))
         return given if given.ndim == 2 else np.column_stack([1 - given, given])
 
     def _settings(self, X: np.ndarray, context: Context) -> dict[str, object]:

@@ -7,7 +7,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.class_weight import compute_sample_weight
 
 from cabinbench import Blocks, Classifier, Context, InputError
-from cabinbench_plugins.fusions.experts import Panel
+from cabinbench_plugins.fusions.experts import Panel, Per
 from cabinbench_plugins.sides import require
 
 # In a product, a probability of 0 would be a veto.
@@ -21,7 +21,8 @@ class Ensemble(Classifier):
 
     Ensemble selection (Caruana et al. 2004), with a product in the place of its mean, so that
     independent modalities add up their evidence. The candidates are `estimators` on all columns,
-    and those listed `per_modality` and `per_block` on each one's own. The picked ones are refitted.
+    and those listed `per_modality` and `per_block` on each one's own; either may be a table by
+    modality. The picked ones are refitted on all rows.
     """
 
     estimators: Any = ("lda", "forest")
@@ -60,7 +61,11 @@ class Ensemble(Classifier):
         return softmax(np.tensordot(self.exponents_, members, axes=1).T, axis=1)
 
     def _candidates(self, blocks: Blocks, y: np.ndarray, context: Context) -> Panel:
-        lists = {"concat": self.estimators, "modality": self.per_modality, "block": self.per_block}
+        lists: dict[Per, Any] = {
+            "concat": self.estimators,
+            "modality": self.per_modality,
+            "block": self.per_block,
+        }
         panels = [Panel.of(given, per, blocks, y, context) for per, given in lists.items() if given]
         if not panels:
             raise InputError("ensemble needs at least one classifier")

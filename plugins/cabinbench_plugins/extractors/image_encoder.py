@@ -42,7 +42,10 @@ class ImageEncoder(Extractor):
             raise InputError("image_encoder needs a size from 32 to 1024, and a grid from 1 to 8")
         source = Source(self.model, self.revision)
         half = takes_half(self.precision, "image_encoder", context)
-        net, centre, spread = _loaded(source, source.stamp(), context.device, half)
+        # Layers that count from the end need the whole net.
+        counted = all(type(layer) is int and layer > 0 for layer in self.layers)
+        top = max(self.layers, default=None) if counted else None
+        net, centre, spread = _loaded(source, source.stamp(), top, context.device, half)
         step, parts = max(1, BATCH_PIXELS // self.size**2), []
         with inference(context, half):
             for first in range(0, len(batch), step):
@@ -92,14 +95,19 @@ def square(pixels: np.ndarray | None, size: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=1)
-def _loaded(source: Source, stamp: object, device: str, half: bool) -> tuple[Any, Tensor, Tensor]:
-    """The net, and the centre and spread of each colour as it expects them, in bytes."""
+def _loaded(
+    source: Source, stamp: object, top: int | None, device: str, half: bool
+) -> tuple[Any, Tensor, Tensor]:
+    """The net up to layer `top`, and the centre and spread that it expects of each colour."""
     from transformers import AutoConfig, AutoModel
     from transformers.image_processing_utils import BaseImageProcessor
 
     config = source.load(AutoConfig)
     # A model of pictures and text, such as CLIP, has its vision tower within.
     config = getattr(config, "vision_config", config)
+    # Only a plain stack of layers can be cut short; one with `depths` has stages.
+    if top and not hasattr(config, "depths") and top < getattr(config, "num_hidden_layers", 0):
+        config.num_hidden_layers, config.vision_use_head = top, False
     net = source.network(AutoModel, device, half, config=config)
     if net.main_input_name != "pixel_values":
         raise InputError(f"image_encoder needs a vision model, and '{source.model}' is not one")

@@ -49,7 +49,9 @@ class Source:
         if lacking := sorted(key for key in found["missing_keys"] if "pooler" not in key):
             raise InputError(f"'{self.model}' has no weights for {lacking[0]}")
         for layer in net.modules():
-            if half and isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d):
+            if half and isinstance(
+                layer, nn.Linear | nn.Conv1d | nn.Conv2d | nn.MultiheadAttention
+            ):
                 layer.bfloat16()
         return net.to(device).eval()
 

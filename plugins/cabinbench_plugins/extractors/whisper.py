@@ -24,17 +24,17 @@ MARGIN = RATE // 10  # of quiet kept around the sound, since soft consonants lie
 
 
 class Whisper(Extractor):
-    """The mean over time of Whisper's encoder layers, with a block for each layer.
+    """Mean and spread over time of Whisper's encoder layers, with a block for each layer.
 
     `model` is a name on Hugging Face or a folder. `layers` defaults to those from 40% to 70% of
-    the depth, and later ones are neither loaded nor run. `std` adds the deviation over time.
-    Ends that lie `silence_db` below the loudest part are cut. Needs the extra `pretrained`.
+    the depth, and later ones are neither loaded nor run. Ends that lie `silence_db` below the
+    loudest part are cut. Needs the extra `pretrained`.
     """
 
     model: str | Path = "openai/whisper-small"
     revision: str = "main"
     layers: tuple[int, ...] | None = None
-    std: bool = False
+    spread: bool = True
     silence_db: float | None = 35.0
     precision: Precision = "auto"
 
@@ -55,14 +55,15 @@ class Whisper(Extractor):
                 spectra = [log_mel(wave, filters).to(context.device) for wave in waves]
                 for place, pieces in enumerate(encode(encoder, spectra, layers)):
                     for row, frames in zip(rows, pieces):
-                        frames = frames.double()
+                        # A few frames soak up attention and grow huge; they must not rule the mean.
+                        frames = functional.layer_norm(frames, frames.shape[1:]).double()
                         sums[0, place, row] += len(frames)
                         sums[1, place, row] += frames.sum(dim=0).cpu().numpy()
                         sums[2, place, row] += frames.square().sum(dim=0).cpu().numpy()
         means, squares = sums[1:] / np.where(sums[0], sums[0], np.nan)
-        pools = {"mean": means} | (
-            {"std": np.sqrt((squares - means**2).clip(0))} if self.std else {}
-        )
+        pools = {"mean": means}
+        if self.spread:
+            pools["log_std"] = np.log((squares - means**2).clip(1e-12)) / 2
         return table({n: {name: v[i] for name, v in pools.items()} for i, n in enumerate(layers)})
 
     def _batches(self, clips: Clips) -> Iterator[tuple[list[int], list[np.ndarray]]]:

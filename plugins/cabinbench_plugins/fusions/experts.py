@@ -1,13 +1,16 @@
-"""What `stacking` and `late` share: classifiers that each see some of the columns."""
+"""What `stacking`, `late` and `ensemble` share: classifiers that each see some of the columns."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from cabinbench import Blocks, Context, InputError, Model, make
+from cabinbench import Blocks, Context, InputError, Model, make, unknown
+
+Per = Literal["concat", "modality", "block"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +55,28 @@ class Panel:
     def of(
         cls,
         estimators: Any,
-        per: Literal["concat", "modality", "block"],
+        per: Per,
         blocks: Blocks,
         y: np.ndarray,
         context: Context,
     ) -> Self:
-        """Unfitted: each of the estimators on each group of columns."""
+        """Unfitted: each of the estimators on each group of columns.
+
+        `estimators` may be a mapping, which gives each modality that it names its own.
+        """
         groups = {"modality": blocks.modalities, "block": blocks.blocks}
-        owners = groups.get(per, ("concat",) * len(blocks.columns))
-        experts = [
-            Expert(f"{owner}.{name}", estimator, np.flatnonzero(np.array(owners) == owner))
-            for owner in dict.fromkeys(owners)
-            for name, estimator in _named(estimators).items()
-        ]
+        owners = np.array(groups.get(per, ("concat",) * len(blocks.columns)))
+        if isinstance(estimators, Mapping) and per == "concat":
+            raise InputError("classifiers by modality need to be per modality or per block")
+        experts = []
+        for owner in dict.fromkeys(owners.tolist()):
+            columns, own = np.flatnonzero(owners == owner), estimators
+            if isinstance(own, Mapping) and (own := own.get(blocks.modalities[columns[0]])) is None:
+                continue
+            experts += [Expert(f"{owner}.{name}", e, columns) for name, e in _named(own).items()]
+        for name in estimators if isinstance(estimators, Mapping) else ():
+            if name not in blocks.modalities:
+                raise InputError(unknown("modality", name, set(blocks.modalities)))
         classes, counts = np.unique(y, return_counts=True)
         names = tuple(context.classes) or tuple(map(str, range(classes[-1] + 1)))
         return cls(experts, classes, counts / len(y), names)
@@ -86,7 +98,7 @@ class Panel:
     ) -> tuple[list[Self], np.ndarray]:
         """A panel per inner fold, and for each row the opinions of the one that never saw it."""
         if folds < 2:
-            raise InputError(f"a fusion needs at least 2 folds, not {folds}")
+            raise InputError(f"out-of-fold predictions need at least 2 folds, not {folds}")
         panels, opinions = [], np.empty((len(y), len(self.experts), len(self.classes)))
         for train, held in context.splits(y, folds):
             panels.append(self.fitted(blocks.take(train), y[train], context.take(train)))
@@ -107,11 +119,11 @@ def _named(estimators: Any) -> dict[str, Any]:
         estimator = make("classifier", given)
         name = type(estimator).__name__
         if not hasattr(estimator, "fit") or getattr(estimator, "takes", None) == "samples":
-            raise InputError(f"a fusion needs classifiers that take features, and {name} does not")
+            raise InputError(f"{name} cannot be a member: it does not take features")
         if getattr(estimator, "probability", None) is False:
             estimator = clone(estimator).set_params(probability=True)
         seen[name] += 1
         named[name if seen[name] == 1 else f"{name}{seen[name]}"] = estimator
     if not named:
-        raise InputError("a fusion needs at least one classifier")
+        raise InputError("at least one classifier is needed")
     return named
