@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Source = str | Path | Mapping[str, Any] | None
+WIDEST = 40  # characters in a cell of a preview
 DEMO = {
     "dataset": "distraction_sim[drivers=10,step=0.5]",
     "protocol": ["subject", "random"],
@@ -30,7 +31,7 @@ class Finished:
 
 @dataclass(frozen=True)
 class Preview:
-    """Each row's axes, `folds_total` and `folds_done`; and the fits of the whole matrix."""
+    """Each row's name, axes, `folds_total` and `folds_done`; and the fits of the whole matrix."""
 
     rows: list[dict[str, Any]]
     fits: int
@@ -40,12 +41,16 @@ class Preview:
     def __str__(self) -> str:
         from tabulate import tabulate
 
+        from cabinbench.board.sheets import plain, wrap
+
         varied = [axis for axis in AXES if len({row[axis] for row in self.rows}) > 1]
-        axes = [axis for axis in AXES if axis in ("dataset", "classifier", *varied)]
+        axes = ["name"] * any(row["name"] for row in self.rows)
+        axes += [axis for axis in AXES if axis in ("dataset", "classifier", *varied)]
         lines = [
             [row["id"], *(row[axis] for axis in axes), f"{row['folds_done']}/{row['folds_total']}"]
             for row in self.rows
         ]
+        lines = [[wrap(plain(str(cell)), WIDEST) for cell in line] for line in lines]
         table = tabulate(lines, ["id", *axes, "folds cached"], disable_numparse=True)
         searches = f", {self.searches:,} of them searches of many trials" if self.searches else ""
         return (
@@ -85,7 +90,8 @@ def dry_run(matrix: Source = None, *, out: str | Path | None = None, **keys: Any
         store = Store(out) if out and (Path(out) / "store.json").exists() else None
         planner, _ = session.plan(rows, store)
     listed = [
-        {"id": row.record["id"], **row.record["axes"], "folds_total": len(row.results)}
+        {"id": row.record["id"], "name": row.record.get("name", ""), **row.record["axes"]}
+        | {"folds_total": len(row.results)}
         | {"folds_done": sum(node.key not in planner.tasks for node in row.results.values())}
         for row in rows
     ]

@@ -79,6 +79,7 @@ class RowRecord(TypedDict):
     matrix: dict[str, Any]  # the keys of a matrix that gives this row alone
     base: str  # where that matrix's paths start
     provenance: dict[str, Any]
+    name: NotRequired[str]  # of its `[[pipeline]]`
     error: NotRequired[str]
 
 
@@ -176,7 +177,7 @@ class Store:
             if stored and stored["table"]:
                 if not row["table"]:
                     return  # data that did not load this time says nothing against its results
-                if stored["key"] == row["key"] and stored["seeds"] == row["seeds"]:
+                if all(stored.get(part) == row.get(part) for part in ("key", "seeds", "name")):
                     return
             same = stored and stored["key"] == row["key"]
             folds = self.folds(row)

@@ -58,7 +58,7 @@ class Results:
         self.samples = pa.table(columns | unknown)
         self.store.add_table(self.record, lambda: self.samples)
 
-    def announce(self, seeds=(0,), access="inductive", key="k", error=None, **axes):
+    def announce(self, seeds=(0,), access="inductive", key="k", error=None, name=None, **axes):
         table = {name: self.record[name] for name in ("dataset", "protocol")}
         row = {
             "id": digest(table, axes, self.record["shuffled"], self.record["split_seed"])[:10],
@@ -71,6 +71,7 @@ class Results:
             "base": ".",
             "provenance": {"python": "3.11"},
         } | ({"error": error} if error else {})
+        row |= {"name": name} if name else {}
         self.store.add_row(row)
         return row
 

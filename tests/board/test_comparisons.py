@@ -50,3 +50,22 @@ def test_mean_ranks_cover_the_pipelines_that_finished_everywhere(tmp_path):
 
 def test_the_defaults_that_go_without_saying_are_the_matrixs():
     assert {axis: str(Axes.model_fields[axis].default[0]) for axis in DEFAULTS} == DEFAULTS
+
+
+def test_splits_are_averaged_for_the_pipelines_that_finished_on_all(tmp_path):
+    for seed, skill in enumerate([0.2, 0.4, 0.9]):
+        results = Results(tmp_path, split_seed=seed)
+        results.add(skill)
+        results.add(skill, adapter="per_subject", access="transductive")
+        results.add(0.5, classifier="svm", failing=[0] * (seed == 1))
+    Results(tmp_path, protocol="loso").add(0.1)
+    board = leaderboard(tmp_path)
+    split = board[(board["protocol"] == "subject") & (board["classifier"] == "logistic")]
+    means = split.groupby("access")["macro_f1"].transform("mean")
+    assert split["mean_over_splits"].tolist() == pytest.approx(means.tolist())
+    assert board.drop(split.index)["mean_over_splits"].isna().all()
+    first, second = render(tmp_path, format="md").split("###")[1:3]
+    assert "mean over splits" in first
+    assert f"{means.iloc[0]:.3f}" in first
+    assert "svm" not in first
+    assert "mean over splits (transductive)" in second

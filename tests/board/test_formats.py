@@ -84,3 +84,22 @@ def test_latex_compiles_fits_the_page_and_keeps_names(awkward, tmp_path):
     assert b"Overfull" not in log and b"too large" not in log
     text = subprocess.check_output([pdftotext, "paper.pdf", "-"], cwd=tmp_path, text=True)
     assert all(part in text for part in ("<script>", "=1+1", "a|b", "50%", r"\input{x}"))
+
+
+def test_a_name_stands_for_what_its_rows_share_and_is_spelled_out_once(tmp_path):
+    results = Results(tmp_path)
+    results.add(0.9, name="searched", selector=LONG, classifier="lssvm")
+    results.add(0.7, name="searched", selector=LONG, classifier="knn")
+    results.add(0.5, name="plain", scale="minmax")
+    results.add(0.1, fusion="late")
+    text = render(tmp_path, format="md").split("###")[1]
+    cells = [[c.strip() for c in line.split("|")[2:5]] for line in text.splitlines() if "|" in line]
+    assert cells[:1] + cells[2:] == [
+        ["name", "fusion", "classifier"],
+        ["searched", "", "lssvm"],
+        ["searched", "", "knn"],
+        ["plain", "", ""],
+        ["", "late", "logistic"],
+    ]
+    assert text.count(LONG) == 1
+    assert f"- searched: selector {LONG}\n- plain: scale minmax; classifier logistic\n" in text

@@ -137,3 +137,16 @@ def test_the_command_line_keeps_results_on_stdout_and_tells_by_its_exit_code(tmp
     refused = kit.cli("run", *flags, "--classifier", "kn")
     assert (refused.returncode, refused.stdout) == (2, "")
     assert refused.stderr == "Error: unknown classifier 'kn'; did you mean 'knn'?\n"
+
+
+def test_a_pipeline_can_be_named_and_renamed_without_being_another_row(tmp_path, dataset):
+    def names(name):
+        pipelines = [{"classifier": "knn", "name": name}]
+        keys = {"dataset": dataset, "classifier": ["knn", "majority"], "pipeline": pipelines}
+        board = cabinbench.run(keys, out=tmp_path / "o", jobs=0)
+        return dict(zip(board["classifier"], board["name"].fillna("")))
+
+    assert names(" mine ") == {"knn": "mine", "majority": ""}
+    assert names("ours") == {"knn": "ours", "majority": ""}
+    with pytest.raises(cabinbench.InputError, match="at most 80"):
+        names("x" * 81)

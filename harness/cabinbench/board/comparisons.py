@@ -1,4 +1,4 @@
-"""What shows only across rows: the leak gap, each component's effect, and mean ranks."""
+"""What shows only across rows: the leak gap, components' effects, and means over tables."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -45,6 +45,14 @@ class MeanRanks:
     rows: list[tuple[float, Row]]
 
 
+@dataclass
+class Repeats:
+    """The pipelines that finished under each split seed of one protocol, best first."""
+
+    tables: list[Table]
+    rows: list[list[Row]]  # by pipeline and table
+
+
 def gaps(tables: list[Table]) -> list[Gap]:
     real = [table for table in tables if not table.record["shuffled"]]
     found = []
@@ -86,6 +94,28 @@ def _effect(
     interval = table.bootstrap.interval(change, draws) if table.bootstrap.usable else None
     transductive = any(row.record["access"] == "transductive" for pair in pairs for row in pair)
     return Effect(axis, value, baseline, change, interval, len(pairs), transductive)
+
+
+def repeats(tables: list[Table]) -> list[Repeats]:
+    designs = grouped(
+        ((t.record["data"], t.record["dataset"], t.record["protocol"], len(t.record["folds"])), t)
+        for t in tables
+        if not t.record["shuffled"]
+    )
+    found = []
+    for splits in (splits for splits in designs.values() if len(splits) > 1):
+        finished = [_pipelines(table.ranked) for table in splits]
+        common = [
+            [own[p] for own in finished] for p in finished[0] if all(p in f for f in finished)
+        ]
+        common.sort(key=lambda alike: -mean_score(alike, "macro_f1"))
+        by_access = grouped((alike[0].record["access"], alike) for alike in common)
+        found += [Repeats(splits, by_access[access]) for access in sorted(by_access)]
+    return found
+
+
+def mean_score(rows: list[Row], name: str) -> float:
+    return fmean(row.scores[name] or 0.0 for row in rows)
 
 
 def mean_ranks(tables: list[Table]) -> list[MeanRanks]:

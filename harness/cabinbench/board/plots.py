@@ -17,9 +17,10 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from cabinbench.board.comparisons import Gap, gaps
 from cabinbench.board.exhibits import Exhibit, exhibits
+from cabinbench.board.naming import labels
 from cabinbench.board.ranking import Board
 from cabinbench.board.results import Row, Table
-from cabinbench.board.sheets import flags_of, labels, plain, wrap
+from cabinbench.board.sheets import flags_of, plain, wrap
 from cabinbench.errors import InputError, unknown
 
 Plot = Callable[[Axes], None]

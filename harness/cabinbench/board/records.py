@@ -5,7 +5,7 @@ import io
 import json
 from typing import Any
 
-from cabinbench.board.comparisons import gaps, mean_ranks
+from cabinbench.board.comparisons import gaps, mean_ranks, mean_score, repeats
 from cabinbench.board.ranking import ALWAYS, Board
 from cabinbench.board.results import Row, Table
 from cabinbench.sheets import inert
@@ -23,6 +23,12 @@ def records(board: Board) -> list[dict[str, Any]]:
         for table in contest.tables
         for mean, row in contest.rows
     }
+    means = {
+        row: mean_score(alike, "macro_f1")
+        for repeated in repeats(board.tables)
+        for alike in repeated.rows
+        for row in alike
+    }
     placed: list[tuple[Table | None, Row]] = [(t, row) for t in board.tables for row in t.rows]
     placed += [(None, row) for row in board.unloaded]
     scores = list(dict.fromkeys([*ALWAYS, *(name for _, row in placed for name in row.scores)]))
@@ -30,6 +36,7 @@ def records(board: Board) -> list[dict[str, Any]]:
     return [
         {
             "id": row.record["id"],
+            "name": row.name or None,
             **row.record["axes"],
             "seed": row.record["seeds"],
             "status": row.status,
@@ -39,6 +46,7 @@ def records(board: Board) -> list[dict[str, Any]]:
             "tied_with_leader": row.tied,
             **{name: row.scores.get(name) for name in scores},
             **{f"{name}_ci": list(row.intervals.get(name, ())) or None for name in intervals},
+            "mean_over_splits": means.get(row),
             "leak_gap": leak_gaps.get(row),
             "mean_rank": ranks.get((table, row.record["access"], row.pipeline())),
             "audit": (table.record["audit"] if table else []) + row.audit,

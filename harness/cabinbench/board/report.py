@@ -6,8 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cabinbench.board import plots, sheets
-from cabinbench.board.comparisons import gaps, mean_ranks
+from cabinbench.board import naming, plots, sheets
+from cabinbench.board.comparisons import gaps, mean_ranks, repeats
 from cabinbench.board.exhibits import command, exhibits
 from cabinbench.board.ranking import Board
 from cabinbench.board.results import Row, Table, grouped
@@ -29,7 +29,7 @@ def report(board: Board) -> str:
                     "effects": [],
                 }
             )
-            for row, label in zip(rows, sheets.labels(rows)):
+            for row, label in zip(rows, naming.labels(rows)):
                 details.append({"title": label, "table": sheet.heading, **_details(table, row)})
         rankings[-1]["effects"] = sheets.effect_sheets(table)
     # Each dataset's first gap opens the report, the widest on top; further ones follow the tables.
@@ -39,12 +39,13 @@ def report(board: Board) -> str:
         {
             "gap": gap,
             "sheet": sheets.gap_sheet(gap),
-            "label": sheets.labels([row for row, _ in gap.pairs])[0],
+            "label": naming.labels([row for row, _ in gap.pairs])[0],
             "figure": _image(partial(plots.leak_gap, gap)),
         }
         for gap in opening
     ]
-    closing = [sheets.mean_rank_sheet(contest) for contest in mean_ranks(board.tables)]
+    closing = [sheets.repeats_sheet(repeated) for repeated in repeats(board.tables)]
+    closing += [sheets.mean_rank_sheet(contest) for contest in mean_ranks(board.tables)]
     closing += [sheets.gap_sheet(gap) for own in found for gap in own[1:]]
     loader = PackageLoader("cabinbench.board", "page")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)

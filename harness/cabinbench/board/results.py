@@ -43,6 +43,10 @@ class Row:
         return {axis: str(value) for axis, value in self.record["axes"].items()}
 
     @property
+    def name(self) -> str:
+        return self.record.get("name", "")
+
+    @property
     def macro_f1(self) -> float:
         return self.scores["macro_f1"] or 0.0
 

@@ -2,13 +2,22 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from cabinbench.board import naming
 from cabinbench.board.bootstrap import ENOUGH
-from cabinbench.board.comparisons import Gap, MeanRanks, effects, gaps, mean_ranks
-from cabinbench.board.ranking import Board
-from cabinbench.board.results import DEFAULTS, PIPELINE_AXES, Row, Table, grouped
+from cabinbench.board.comparisons import (
+    Gap,
+    MeanRanks,
+    Repeats,
+    effects,
+    gaps,
+    mean_ranks,
+    mean_score,
+    repeats,
+)
+from cabinbench.board.ranking import ALWAYS, Board
+from cabinbench.board.results import Row, Table, grouped
 
 HEADINGS = {
     "macro_f1": "macro-F1",
@@ -18,7 +27,6 @@ HEADINGS = {
     "peak_mb": "peak MB",
 }
 TIED = "*"
-SELF_EVIDENT = ("modalities", "extractor", "adapter", "selector", "fusion", "classifier")
 
 
 @dataclass
@@ -40,7 +48,7 @@ class Sheet:
 
 
 def sheets(board: Board) -> list[Sheet]:
-    found = []
+    found = list(map(repeats_sheet, repeats(board.tables)))
     for table in board.tables:
         found += [
             ranking_sheet(table, r, "id" in board.metrics) for r in table.by_access().values()
@@ -64,8 +72,8 @@ def ranking_sheet(table: Table, rows: list[Row], ids: bool = False) -> Sheet:
     size = f"{record['samples']:,} samples"
     if record["subjects"]:
         size += f" of {_count(record['subjects'], 'subject')}"
-    lead = f"{size}, {_count(len(record['folds']), 'fold')}. {_shared(rows)}".strip()
-    flags, names = flags_of([table], rows), _names(rows, ids)
+    lead = f"{size}, {_count(len(record['folds']), 'fold')}. {naming.shared(rows)}".strip()
+    flags, names = flags_of([table], rows), naming.columns(rows, ids)
     warnings, notes = _warnings(table, rows), _notes(table, rows)
     return Sheet(table.name, flags, lead, names, numbers, ranks, warnings, notes)
 
@@ -111,32 +119,35 @@ def _notes(table: Table, rows: list[Row]) -> list[str]:
         key.append("Fit time is per fold, prediction time per sample; shared stages count in full.")
     if rows[0].record["access"] == "transductive":
         key.append("Transductive rows saw unlabelled test data, and are ranked apart.")
-    notes = [" ".join(key), record["caveat"], *_by_row("Note", rows, [row.notes for row in rows])]
+    notes = [*naming.legend(rows), " ".join(key), record["caveat"]]
+    notes += _by_row("Note", rows, [row.notes for row in rows])
     return [note for note in notes if note]
 
 
 def _by_row(kind: str, rows: list[Row], messages: list[list[str]]) -> list[str]:
     """Say each message once, with the rows that it is about."""
-    axes = _varying(rows)
+    axes, labels = naming.varying(rows), dict(zip(rows, naming.labels(rows)))
     said = []
     for message, about in grouped((m, r) for r, own in zip(rows, messages) for m in own).items():
-        common = [axis for axis in axes if axis not in _varying(about)]
+        common = [axis for axis in axes if axis not in naming.varying(about)]
         alike = [r for r in rows if all(r.axes[a] == about[0].axes[a] for a in common)]
         if len(about) == len(rows):
             said.append(f"{kind}: {message}")
-        elif len(alike) == len(about):
-            said.append(f"{kind} ({_label(about[0], common)}): {message}")
+        elif len(alike) == len(about) and not any(row.name for row in about):
+            said.append(f"{kind} ({naming.label(about[0], common)}): {message}")
         else:
             more = f"; {len(about) - 3} more" if len(about) > 3 else ""
-            said.append(
-                f"{kind} ({'; '.join(_label(r, axes) for r in about[:3])}{more}): {message}"
-            )
+            said.append(f"{kind} ({'; '.join(labels[row] for row in about[:3])}{more}): {message}")
     return said
 
 
 def effect_sheets(table: Table) -> list[Sheet]:
     # With one axis, the effects would only repeat the table.
-    if table.record["shuffled"] or len(_varying(table.ranked)) < 2 or not (found := effects(table)):
+    if (
+        table.record["shuffled"]
+        or len(naming.varying(table.ranked)) < 2
+        or not (found := effects(table))
+    ):
         return []
     names = {
         "axis": [effect.axis for effect in found],
@@ -160,9 +171,28 @@ def gap_sheet(gap: Gap) -> Sheet:
         "gap": [f"{b.macro_f1 - a.macro_f1:+.3f}" for a, b in gap.pairs],
     }
     splits = [t.name.removeprefix(f"{t.record['dataset']}, ") for t in (gap.honest, gap.leaky)]
-    lead = f"Macro-F1 under {splits[0]} (honest) and {splits[1]} (leaky). {_shared(rows)}".strip()
-    flags = flags_of([gap.honest], rows)
-    return Sheet(f"Leak gap on {gap.honest.record['dataset']}", flags, lead, _names(rows), numbers)
+    lead = f"Macro-F1 under {splits[0]} (honest) and {splits[1]} (leaky). {naming.shared(rows)}"
+    title, flags = f"Leak gap on {gap.honest.record['dataset']}", flags_of([gap.honest], rows)
+    return Sheet(title, flags, lead.strip(), naming.columns(rows), numbers)
+
+
+def repeats_sheet(repeated: Repeats) -> Sheet:
+    rows, record = [alike[0] for alike in repeated.rows], repeated.tables[0].record
+    numbers = {
+        heading(name): [number(name, mean_score(alike, name)) for alike in repeated.rows]
+        for name in ALWAYS
+    }
+    numbers["macro-F1 by split"] = [
+        " ".join(f"{row.macro_f1:.3f}" for row in alike) for alike in repeated.rows
+    ]
+    seeds = ", ".join(str(table.record["split_seed"]) for table in repeated.tables)
+    return Sheet(
+        f"{record['dataset']}, protocol {record['protocol']}, mean over splits",
+        flags_of(repeated.tables, rows),
+        f"Split seeds {seeds}. {naming.shared(rows)}".strip(),
+        naming.columns(rows),
+        numbers,
+    )
 
 
 def mean_rank_sheet(contest: MeanRanks) -> Sheet:
@@ -172,7 +202,7 @@ def mean_rank_sheet(contest: MeanRanks) -> Sheet:
         f"Mean ranks, protocol {contest.tables[0].record['protocol']}",
         flags_of(contest.tables, rows),
         f"By macro-F1, among the pipelines that finished on each of {datasets}.",
-        _names(rows),
+        naming.columns(rows),
         {"mean rank": [f"{mean:.2f}" for mean, _ in contest.rows]},
     )
 
@@ -182,25 +212,6 @@ def unloaded_sheets(rows: list[Row]) -> list[Sheet]:
     return [
         Sheet(dataset, ["failed"], f"{_count(len(lost), 'row')} did not run: {error}", {}, {})
         for (dataset, error), lost in causes.items()
-    ]
-
-
-def _label(row: Row, axes: Sequence[str]) -> str:
-    """A short name: the row's values on these axes."""
-    values = {axis: row.axes[axis] for axis in axes or ["classifier"]}
-    return ", ".join(v if a == "classifier" else f"{a} {v}" for a, v in values.items())
-
-
-def labels(rows: list[Row]) -> list[str]:
-    """A name for each row that tells it from the others. Defaults go without saying."""
-    names = _names(rows)
-    return [
-        " · ".join(
-            value if name in SELF_EVIDENT else f"{name} {value}"
-            for name, value in zip(names, cells)
-            if name == "classifier" or value != DEFAULTS.get(name)
-        )
-        for cells in zip(*names.values())
     ]
 
 
@@ -248,33 +259,3 @@ def _count(n: int, noun: str) -> str:
 def flags_of(tables: list[Table], rows: list[Row]) -> list[str]:
     flags = list(dict.fromkeys(flag for table in tables for flag in table.flags))
     return flags + ["transductive"] * (rows[0].record["access"] == "transductive")
-
-
-def _varying(rows: list[Row]) -> list[str]:
-    return [axis for axis in PIPELINE_AXES if len({row.axes[axis] for row in rows}) > 1]
-
-
-def _names(rows: list[Row], ids: bool = False) -> dict[str, list[str]]:
-    """The columns that tell these rows apart, and always the classifier."""
-    shown = {*_varying(rows), "classifier"}
-    names = {axis: [row.axes[axis] for row in rows] for axis in PIPELINE_AXES if axis in shown}
-    seeds = [",".join(map(str, row.record["seeds"])) for row in rows]
-    if len(set(seeds)) > 1:
-        names["seeds"] = seeds
-    stores = [str(row.store.folder) for row in rows]
-    if len(set(zip(*names.values()))) < len(rows) and len(set(stores)) > 1:
-        names["store"] = stores
-    if ids or len(set(zip(*names.values()))) < len(rows):
-        names["id"] = [row.record["id"] for row in rows]
-    return names
-
-
-def _shared(rows: list[Row]) -> str:
-    """What all rows have in common, defaults aside."""
-    first, hidden = rows[0], {"classifier", *_varying(rows)}
-    axes = [a for a in PIPELINE_AXES if a not in hidden and first.axes[a] != DEFAULTS[a]]
-    said = [f"All rows: {_label(first, axes)}."] if axes else []
-    seeds = first.record["seeds"]
-    if len(seeds) > 1 and all(row.record["seeds"] == seeds for row in rows):
-        said.append(f"Means of {len(seeds)} seeds.")
-    return " ".join(said)

@@ -121,7 +121,7 @@ def _wrapped(names: dict[str, list[str]], room: int) -> dict[str, list[str]]:
         if _width({name: [c[:limit] for c in cells] for name, cells in names.items()}) <= room:
             return {name: [wrap(c, limit) for c in cells] for name, cells in names.items()}
     limit = max(room - 2, NARROWEST)
-    joined = [wrap(" / ".join(cells), limit) for cells in zip(*names.values())]
+    joined = [wrap(" / ".join(filter(None, cells)), limit) for cells in zip(*names.values())]
     title = " / ".join(names)
     return {title if len(title) <= limit else "pipeline": joined}
 

@@ -8,7 +8,14 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 
 from cabinbench.errors import InputError, unknown
 from cabinbench.parts.space import Choice, Dimension, Float, Int
@@ -69,6 +76,10 @@ class Axes(BaseModel):
         }
 
 
+class Named(Axes):
+    name: Annotated[str, StringConstraints(strip_whitespace=True, max_length=80)] = ""
+
+
 class Range(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
@@ -78,7 +89,7 @@ class Range(BaseModel):
 
 
 class Keys(Axes):
-    pipeline: list[Axes] = []
+    pipeline: list[Named] = []
     exclude: list[Axes] = []
     space: dict[str, dict[str, Annotated[list[Any], Field(min_length=1)] | Range]] = {}
     plugins: Annotated[list[Path], BeforeValidator(_listed)] = []
@@ -141,13 +152,16 @@ class Matrix:
                     yield row | {"seed": seeds}
 
     def _blocks(self) -> list[dict[str, list[Any]]]:
-        """The product, and each named pipeline. That takes the default where a stage varies."""
+        """The product, and each `[[pipeline]]`. That takes the default where a stage varies."""
         whole = {name: getattr(self.keys, name) for name in Axes.model_fields}
         varied = {name: Axes.model_fields[name].default for name in STAGES if whole[name][1:]}
         flagged = {name: whole[name] for name in self.flags & set(whole)}
-        named = [whole | varied | pipeline.given | flagged for pipeline in self.keys.pipeline]
-        spans = not named or varied or "classifier" in self.keys.model_fields_set
-        return [whole, *named] if spans else named
+        listed = [
+            whole | varied | pipeline.given | flagged | {"name": [pipeline.name]}
+            for pipeline in self.keys.pipeline
+        ]
+        spans = not listed or varied or "classifier" in self.keys.model_fields_set
+        return [whole, *listed] if spans else listed
 
 
 def _excludes(rule: Mapping[str, list[Any]], row: Mapping[str, Any]) -> bool:
@@ -185,7 +199,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _explain(error: Any) -> str:
     names = [part for part in error["loc"] if isinstance(part, str) and part != "Range"]
     if error["type"] == "extra_forbidden":
-        model = Keys if len(names) == 1 else Range if names[0] == "space" else Axes
+        model = (
+            {"space": Range, "pipeline": Named, "exclude": Axes}[names[0]] if names[1:] else Keys
+        )
         return unknown("key", names[-1], model.model_fields)
     if error["type"] == "value_error":
         return str(error["ctx"]["error"])

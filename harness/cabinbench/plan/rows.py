@@ -117,6 +117,8 @@ class Rows:
                 applied.update((axis, axes[axis]) for axis in AXES)
                 kept = rows.setdefault(row.record["id"], row)
                 kept.results |= row.results
+                if axes.get("name"):
+                    kept.record.setdefault("name", axes["name"])
                 kept.record["seeds"] = sorted({*kept.record["seeds"], *axes["seed"]})
         for axes, reason in refused:
             if any((axis, axes[axis]) not in applied for axis in AXES):
