@@ -30,23 +30,37 @@ def rbf(
     """exp(-gamma |a - b|²) for every row a of A and b of B. Pass the training rows as B."""
     if not len(B):
         return place(np.empty((len(A), 0), dtype), device)
-    # Expanding the square cancels digits far from the origin. A median ignores outliers.
-    centre = np.median(B[:: 1 + len(B) // 16], axis=0)
-    a, b = (A - centre) * np.sqrt(gamma), (B - centre) * np.sqrt(gamma)
-    left = place(np.column_stack([2 * a, -np.einsum("ij,ij->i", a, a), np.ones(len(a))]), device)
-    right = place(np.column_stack([b, np.ones(len(b)), -np.einsum("ij,ij->i", b, b)]), device)
-    # Smaller values change no sum, but breed subnormal numbers, which are very slow.
-    floor, xp = 2 * float(np.log(np.finfo(dtype).eps)), library(left)
-    K = xp.empty((len(A), len(B)), dtype=getattr(xp, np.dtype(dtype).name), device=device)
-    # With few columns the product is cheap, and what counts is that its rows stay in the cache.
-    step = 8 + 2**15 // len(B) if device == "cpu" and A.shape[1] < 32 else CHUNK_ROWS
-    for start in range(0, len(A), step):
-        rows = K[start : start + step]
-        rows[:] = left[start : start + step] @ right.T
-        xp.exp(xp.clip(rows, floor, 0, out=rows), out=rows)
+    K = rbf_to(B, gamma, dtype, device)(A)
     if A is B:
         diagonal(K)[:] = 1
     return K
+
+
+def rbf_to(
+    B: np.ndarray, gamma: float, dtype: type = np.float64, device: str = "cpu"
+) -> Callable[[np.ndarray], Matrix]:
+    """`rbf` as a function of A, for which B is prepared once."""
+    # Expanding the square cancels digits far from the origin. A median ignores outliers.
+    centre = np.median(B[:: 1 + len(B) // 16], axis=0)
+    b = (B - centre) * np.sqrt(gamma)
+    right = place(np.column_stack([b, np.ones(len(b)), -np.einsum("ij,ij->i", b, b)]), device)
+    # Smaller values change no sum, but breed subnormal numbers, which are very slow.
+    floor, xp = 2 * float(np.log(np.finfo(dtype).eps)), library(right)
+    # With few columns the product is cheap, and what counts is that its rows stay in the cache.
+    step = 8 + 2**15 // len(B) if device == "cpu" and B.shape[1] < 32 else CHUNK_ROWS
+
+    def kernel(A: np.ndarray) -> Matrix:
+        a = (A - centre) * np.sqrt(gamma)
+        left = np.column_stack([2 * a, -np.einsum("ij,ij->i", a, a), np.ones(len(a))])
+        left = place(left, device)
+        K = xp.empty((len(A), len(B)), dtype=getattr(xp, np.dtype(dtype).name), device=device)
+        for start in range(0, len(A), step):
+            rows = K[start : start + step]
+            rows[:] = left[start : start + step] @ right.T
+            xp.exp(xp.clip(rows, floor, 0, out=rows), out=rows)
+        return K
+
+    return kernel
 
 
 def in_chunks(function: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:

@@ -48,6 +48,33 @@ def test_sample_weights_with_zeros_on_both_kernel_paths(monkeypatch, precomputed
     )
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"C": 100, "gamma": 0.01}, {"C": 1e-3}, {"cache_size": 0.1}, {"class_weight": {0: 5.0}}],
+)
+@pytest.mark.parametrize("rows", [30, 900])
+def test_the_solver_for_many_rows_finds_libsvms_optimum(monkeypatch, options, rows):
+    monkeypatch.setattr(svm, "LIBSVM_ROWS", 0)
+    X, y, new, _ = problem(3, rows)
+    X[1], y[1] = X[0], (y[0] + 1) % 3
+    weights = np.random.default_rng(0).integers(0, 4, len(y)).astype(float)
+    options = options | {"tol": 1e-7, "decision_function_shape": "ovo"}
+    ours = Svm(**options).fit(X, y, sample_weight=weights)
+    theirs = SVC(**options).fit(X, y, weights)
+    # Both round the kernel to single precision, each in its own way.
+    np.testing.assert_allclose(
+        ours.decision_function(new), theirs.decision_function(new), rtol=1e-3, atol=2e-3
+    )
+
+
+@pytest.mark.parametrize("options", [{"tol": 1e-300}, {"C": 1e9}, {"gamma": 1e9}])
+def test_the_solver_for_many_rows_ends_at_extremes(monkeypatch, options):
+    monkeypatch.setattr(svm, "LIBSVM_ROWS", 0)
+    X, y, *_ = problem(2, 600)
+    expected = SVC(**options | {"tol": 1e-3}).fit(X, y).predict(X)
+    np.testing.assert_array_equal(Svm(**options).fit(X, y).predict(X), expected)
+
+
 def test_probabilities_exist_only_on_request():
     assert not Model("svm").has_probabilities
     assert Model("svm[probability=true]").has_probabilities

@@ -75,3 +75,13 @@ def test_registering_imports_nothing_heavy():
         "print(*{'numpy', 'pandas', 'sklearn', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b""
+
+
+def test_kernel_methods_on_the_cpu_do_not_wait_for_torch(tmp_path):
+    script = (
+        "import sys, cabinbench;"
+        "cabinbench.run(dataset='distraction_sim[drivers=2,seconds=20]', adapter='tca', jobs=0,"
+        f"classifier=['svm', 'lssvm', 'gpc'], folds=2, device='cpu', out={str(tmp_path)!r});"
+        "print('torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"False"

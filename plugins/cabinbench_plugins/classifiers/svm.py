@@ -11,9 +11,12 @@ from sklearn.utils.metaestimators import available_if
 from cabinbench import Classifier, Context, Float
 from cabinbench_plugins.classifiers.platt import couple, fit_sigmoid
 from cabinbench_plugins.kernels import Nystrom, in_chunks, kernel_gamma, rbf
+from cabinbench_plugins.sides import require
 
 # Up to here a pair's kernel matrix (200 MB) comes from BLAS; past it, libsvm computes its rows.
 PRECOMPUTED_ROWS = 5000
+# Past this, an RBF pair is solved by `smo`, which by then repays loading Numba.
+LIBSVM_ROWS = 2500
 PLATT_FOLDS = 3
 
 
@@ -50,6 +53,7 @@ class Svm(Classifier):
         context: Context = Context(),
         sample_weight: np.ndarray | None = None,
     ) -> Self:
+        require(self, positive=("C", "tol", "cache_size"))
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.gamma_ = kernel_gamma(self.gamma, X)
         weights = compute_sample_weight(self.class_weight, y)
@@ -148,6 +152,12 @@ class _Pair:
             linear = LinearSVC(C=svm.C, loss="hinge", tol=0.1, max_iter=10_000, random_state=seed)
             linear.fit(X - centre, first, weights)
             return linear.coef_[0], linear.intercept_[0] - linear.coef_[0] @ centre
+        if svm.kernel == "rbf" and svm.max_iter < 0 and len(rows) > LIBSVM_ROWS:
+            from cabinbench_plugins.classifiers import smo
+
+            problem = X, first, svm.C * weights, svm.gamma_
+            coefficients[rows], intercept = smo.solve(*problem, svm.tol, svm.cache_size)
+            return coefficients, intercept
         names = ("C", "kernel", "degree", "coef0", "shrinking", "tol", "cache_size", "max_iter")
         svc = SVC(gamma=svm.gamma_, **{name: getattr(svm, name) for name in names})
         if len(rows) <= PRECOMPUTED_ROWS:
