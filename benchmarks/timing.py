@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,7 +26,11 @@ def command(*arguments: str | Path, cache: Path, repeats: int = 1) -> tuple[floa
     """The wall time and output of `cabinbench ARGUMENTS`, with its cache in `cache`."""
     line = [sys.executable, "-m", "cabinbench", *map(str, arguments)]
     env = os.environ | {"CABINBENCH_CACHE": str(cache)}
-    return timed(lambda: subprocess.check_output(line, env=env, text=True), repeats)
+    run = partial(subprocess.run, line, env=env, text=True, capture_output=True)
+    seconds, done = timed(run, repeats)
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+    return seconds, done.stdout
 
 
 def compare(work: str, ours: float, peer: str, theirs: float, quality: str = "") -> None:

@@ -65,6 +65,18 @@ def test_equals_transformers_on_clips_of_mixed_lengths(folder):
         np.testing.assert_allclose(row, np.ravel(expected), atol=1e-3)
 
 
+def test_speeds_pool_the_frames_of_the_clip_as_played_at_each(folder):
+    waves = noises(1, 0.6)
+    options = {"model": folder, "layers": (2,), "spread": False, "precision": "float32"}
+    table = Whisper(speeds=(0.5, 1), **options).transform(clips(waves))
+    for wave, row in zip(waves, table.values):
+        slow = Sound(wave, RATE / 2).read(RATE)[0]
+        frames = np.vstack([states(folder, played)[2] for played in (slow, wave)])
+        np.testing.assert_allclose(row, frames.mean(axis=0), atol=1e-3)
+    with pytest.raises(InputError, match="speeds must be"):
+        Whisper(speeds=(), **options).transform(clips(waves))
+
+
 def test_a_long_clip_is_pooled_over_equal_pieces(folder):
     (wave,) = noises(70.02)
     wave[: 10 * RATE] *= 0.2

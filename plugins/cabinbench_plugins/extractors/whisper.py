@@ -28,7 +28,8 @@ class Whisper(Extractor):
 
     `model` is a name on Hugging Face or a folder. `layers` defaults to those from 40% to 70% of
     the depth, and later ones are neither loaded nor run. Ends that lie `silence_db` below the
-    loudest part are cut. Needs the extra `pretrained`.
+    loudest part are cut. With several `speeds`, the frames of a clip played at each are pooled,
+    which blurs the speaker's pitch and size. Needs the extra `pretrained`.
     """
 
     model: str | Path = "openai/whisper-small"
@@ -36,6 +37,7 @@ class Whisper(Extractor):
     layers: tuple[int, ...] | None = None
     spread: bool = True
     silence_db: float | None = 35.0
+    speeds: tuple[float, ...] = (1.0,)
     precision: Precision = "auto"
 
     kinds = ("audio",)
@@ -43,6 +45,10 @@ class Whisper(Extractor):
     def transform(self, batch: Clips, context: Context = Context()) -> Table:
         if self.silence_db is not None and self.silence_db <= 0:
             raise InputError(f"whisper: silence_db must be above 0, not {self.silence_db}")
+        if not self.speeds or not all(
+            type(s) in (int, float) and 0.5 <= s <= 2 for s in self.speeds
+        ):
+            raise InputError(f"whisper: speeds must be from 0.5 to 2, unlike {list(self.speeds)}")
         source = Source(self.model, self.revision)
         half = takes_half(self.precision, "whisper", context)
         wanted = None if self.layers is None else tuple(self.layers)
@@ -70,7 +76,9 @@ class Whisper(Extractor):
         """Pieces of sound with their rows, about `BATCH` samples at a time, shortest first."""
         waiting: list[tuple[int, np.ndarray]] = []
         for row in range(len(clips)):
-            waiting += [(row, piece) for piece in self._pieces(clips.read(row, RATE))]
+            for speed in self.speeds:
+                wave = clips.read(row, round(RATE / speed))
+                waiting += [(row, piece) for piece in self._pieces(wave)]
             while waiting and (row == len(clips) - 1 or sum(len(w) for _, w in waiting) >= BATCH):
                 taken = np.searchsorted(np.cumsum([len(w) for _, w in waiting]), BATCH) + 1
                 rows, waves = zip(*sorted(waiting[:taken], key=lambda piece: len(piece[1])))
