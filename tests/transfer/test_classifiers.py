@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from sklearn.datasets import make_moons
+from sklearn.datasets import make_classification, make_moons
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 from cabinbench import Context, Model, Unlabelled, make
 from cabinbench.parts.report import Report
+from cabinbench_plugins.classifiers.hinge import descend
 from cabinbench_plugins.sides import laplacian
 
 
@@ -63,11 +64,27 @@ def test_arsvm_agrees_with_the_papers_dual(shifted):
     np.testing.assert_allclose(model.decision_function(rows), wanted, atol=0.05)
 
 
-def test_arsvm_follows_the_manifold():
+@pytest.mark.parametrize("C", [0.01, 1.0, 30.0])
+@pytest.mark.parametrize("start", [0, 1])
+def test_the_linear_solver_reaches_liblinears_objective_from_any_start(C, start):
+    X, y = make_classification(400, 12, flip_y=0.1, random_state=0)
+    signs = 2.0 * y - 1
+
+    def objective(w, b):
+        return (w @ w + b**2) / 2 + C * np.maximum(0, 1 - signs * (X @ w + b)).sum()
+
+    theirs = LinearSVC(C=C, loss="hinge", tol=1e-3, max_iter=10**6, random_state=0).fit(X, y)
+    ours = descend(X.astype(np.float32), signs, C, np.full(len(y), C * start))
+    assert objective(*ours) == pytest.approx(objective(*theirs.coef_, *theirs.intercept_), 2e-3)
+
+
+@pytest.mark.parametrize("mu", [5, 10])
+def test_arsvm_follows_the_manifold(mu):
     target, truth = make_moons(200, noise=0.05, random_state=0)
     source, y = np.array([[-1.0, 0.1], [2, 0.4]]), np.arange(2)
     assert SVC(gamma=5).fit(source, y).score(target, truth) < 0.9
-    assert fitted("arsvm[gamma=5,mu=1,C=100,lam=0]", source, y, target).score(target, truth) > 0.97
+    model = fitted(f"arsvm[gamma=5,mu={mu},C=100,lam=0]", source, y, target)
+    assert model.score(target, truth) == 1
 
 
 def test_cluster_refine_mends_a_rotated_target():

@@ -2,9 +2,10 @@
 
 import numpy as np
 from scipy import linalg
-from sklearn.svm import LinearSVC
+from sklearn.preprocessing import label_binarize
 
 from cabinbench import Context, Float
+from cabinbench_plugins.classifiers.hinge import descend
 from cabinbench_plugins.classifiers.semi_supervised import SemiSupervised, winners
 from cabinbench_plugins.sides import laplacian, mean_gaps, require
 
@@ -32,25 +33,33 @@ class Arsvm(SemiSupervised):
         self, rows: np.ndarray, features: np.ndarray, y: np.ndarray, context: Context
     ) -> tuple[np.ndarray, np.ndarray]:
         require(self, positive=("neighbors", "iterations"), non_negative=("lam", "mu"))
-        source, target = features[: len(y)], features[len(y) :]
+        source, target = features[: len(y)].astype(np.float32), features[len(y) :]
         # The features are centred, so L does not pull the intercept towards 0.
         roughness = features.T @ (laplacian(rows, self.neighbors) @ features)
         fixed = np.eye(len(roughness)) + 2 * self.C * self.mu * roughness
 
-        weights, intercepts = self._hinge(source, y)
+        signs = label_binarize(y, classes=np.unique(y), neg_label=-1).T.astype(float, order="C")
+        duals = np.zeros_like(signs)
+
+        def hinge(F: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            weights, intercepts = zip(
+                *(descend(F, s, float(self.C), d) for s, d in zip(signs, duals))
+            )
+            return np.column_stack(weights), np.array(intercepts)
+
+        weights, intercepts = hinge(source)
         guesses = winners(target @ weights + intercepts)
+        # With the whole penalty written as |Rw|², this is a plain SVM on the features FR⁻¹.
+        unbend = linalg.inv(linalg.cholesky(fixed))
+        source = source @ unbend.astype(np.float32)
         for _ in range(self.iterations):
-            gaps = features.T @ mean_gaps(y, len(target), guesses)
-            # With the whole penalty written as |Rw|², this is a plain SVM on the features FR⁻¹.
-            R = linalg.cholesky(fixed + 2 * self.C * self.lam * gaps @ gaps.T)
-            weights, intercepts = self._hinge(linalg.solve_triangular(R, source.T, trans="T").T, y)
-            weights = linalg.solve_triangular(R, weights)
+            # The gaps add a term of low rank, which shrinks the features along a few axes.
+            gaps = unbend.T @ (features.T @ mean_gaps(y, len(target), guesses))
+            axes, sizes, _ = linalg.svd(gaps.astype(np.float32), full_matrices=False)
+            shrink = axes * (1 - (1 + 2 * self.C * self.lam * sizes**2) ** -0.5)
+            weights, intercepts = hinge(source - source @ shrink @ axes.T)
+            weights = unbend @ (weights - shrink @ (axes.T @ weights))
             guesses, before = winners(target @ weights + intercepts), guesses
             if np.array_equal(guesses, before):
                 break
         return weights, intercepts
-
-    def _hinge(self, features: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        svm = LinearSVC(C=self.C, loss="hinge", tol=1e-2, max_iter=100_000, random_state=0)
-        svm.fit(features, y)
-        return svm.coef_.T, svm.intercept_
