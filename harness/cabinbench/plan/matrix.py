@@ -199,9 +199,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _explain(error: Any) -> str:
     names = [part for part in error["loc"] if isinstance(part, str) and part != "Range"]
     if error["type"] == "extra_forbidden":
-        model = (
-            {"space": Range, "pipeline": Named, "exclude": Axes}[names[0]] if names[1:] else Keys
-        )
+        inner: dict[str, type[BaseModel]] = {"space": Range, "pipeline": Named, "exclude": Axes}
+        model = inner[names[0]] if names[1:] else Keys
         return unknown("key", names[-1], model.model_fields)
     if error["type"] == "value_error":
         return str(error["ctx"]["error"])
