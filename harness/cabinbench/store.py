@@ -174,6 +174,8 @@ class Store:
         path = self._results(row).with_name("row.json")
         with FileLock(self.folder / ".lock"):
             stored: RowRecord | None = _read(path) if path.exists() else None
+            if stored and "name" in stored:
+                row = {"name": stored["name"], **row}
             if stored and stored["table"]:
                 if not row["table"]:
                     return  # data that did not load this time says nothing against its results

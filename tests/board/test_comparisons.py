@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from scipy.stats import rankdata
@@ -67,5 +69,21 @@ def test_splits_are_averaged_for_the_pipelines_that_finished_on_all(tmp_path):
     first, second = render(tmp_path, format="md").split("###")[1:3]
     assert "mean over splits" in first
     assert f"{means.iloc[0]:.3f}" in first
-    assert "svm" not in first
+    assert re.search(r"svm +\| +- \| +- \| +- \| +0\.\d+ - 0\.\d+", first)
+    assert "Failed (svm)" in first
     assert "mean over splits (transductive)" in second
+
+
+def test_only_real_repeats_are_averaged_and_they_carry_the_audit(tmp_path):
+    finding = {"check": "duplicates", "message": "copies abound"}
+    for seed in 0, 1:
+        Results(tmp_path, split_seed=seed).add(0.5, classifier="svm", seeds=range(seed + 1))
+        Results(tmp_path, split_seed=seed, protocol="loso").add(0.5)
+        Results(tmp_path, split_seed=seed, dataset="few", subjects=3).add(0.5)
+    assert leaderboard(tmp_path)["mean_over_splits"].isna().all()
+    for seed in 0, 1:
+        Results(tmp_path / "b", split_seed=seed, audit=[finding] * seed).add(0.5)
+        Results(tmp_path / "b", split_seed=seed, protocol="random", leaky=True).add(0.9)
+    text = render(tmp_path / "b", format="md")
+    assert "copies abound" in text.split("###")[1]
+    assert text.count("Leak gap") == 2

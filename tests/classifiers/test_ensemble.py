@@ -103,3 +103,54 @@ def test_a_run_with_both_views_of_a_driver_exports(tmp_path):
     loaded = cabinbench.predict(tmp_path / "m.model", path, calibration=path)
     pd.testing.assert_frame_equal(loaded, fitted.predict(path, calibration=path))
     assert (loaded["predicted"].to_numpy() == new["state"].to_numpy()).mean() > 0.5
+
+
+def views(rows=800, strength=1.5):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 3, rows)
+    return y, {name: evidence(rng, y, strength).T for name in "ab"}
+
+
+def test_a_class_of_one_driver_does_not_spoil_the_others():
+    y, columns = views()
+    drivers = np.arange(len(y)) % 8
+    rare = np.where((drivers == 0) & (y == 0), 3, y)
+    context = Context(groupings=(drivers,))
+    plain, model = (
+        Ensemble(estimators=(), per_modality="lda").fit(Blocks.of(**columns), labels, context)
+        for labels in (y, rare)
+    )
+    np.testing.assert_allclose(model.exponents_, plain.exponents_, rtol=0.35)
+    with pytest.raises(InputError, match="several inner folds"):
+        Ensemble().fit(Blocks.of(**columns), drivers, context)
+
+
+def test_a_member_with_hard_labels_is_weighed_by_how_often_it_is_right():
+    y, columns = views()
+    blocks = Blocks.of(a=columns["a"])
+    model = Ensemble(estimators="knn[n_neighbors=1]").fit(blocks, y)
+    right = cabinbench.Model("knn[n_neighbors=1]").fit(columns["a"][:600], y[:600])
+    accuracy = (right.predict(columns["a"][600:]) == y[600:]).mean()
+    assert model.predict_proba(blocks).max(axis=1).mean() == pytest.approx(accuracy, abs=0.08)
+
+
+def test_a_sample_without_the_picked_modalities_is_judged_by_another():
+    y, columns = views()
+    model = Ensemble(estimators=(), per_modality="lda", class_weight=None)
+    model.fit(Blocks.of(a=columns["a"], copy=columns["a"]), y)
+    assert np.count_nonzero(model.exponents_) == 1
+    blank = np.full_like(columns["a"], np.nan)
+    assert (model.predict(Blocks.of(a=blank, copy=columns["a"])) == y).mean() > 0.7
+    shares = model.predict_proba(Blocks.of(a=blank, copy=blank))
+    np.testing.assert_allclose(shares[0], np.bincount(y) / len(y))
+
+
+def test_a_table_may_name_a_modality_that_the_row_leaves_out(tmp_path):
+    board = cabinbench.run(
+        dataset=kit.drivers(tmp_path / "d.csv"),
+        classifier=["ensemble[estimators=[],per_modality={car=[lda],eye=[lda]}]"],
+        modalities="car",
+        out=tmp_path / "out",
+        jobs=0,
+    )
+    assert board["status"].tolist() == ["ok"]

@@ -52,6 +52,16 @@ def test_it_equals_a_pipeline_fitted_on_all_data(tmp_path):
         cabinbench.predict(tmp_path / "model", tmp_path / "new.csv")
 
 
+def test_a_sample_that_lacks_every_modality_gets_no_label(tmp_path):
+    model = exported(tmp_path, dataset=kit.drivers(tmp_path / "d.csv"))
+    new = new_rows(tmp_path)
+    new.loc[3, FEATURES] = new.loc[4, FEATURES[:2]] = np.nan
+    new.to_csv(tmp_path / "new.csv", index=False)
+    answers = model.predict(tmp_path / "new.csv")[["predicted", "p_c0"]]
+    assert answers.index[answers.isna().all(axis=1)].tolist() == [3]
+    assert answers.drop(3).notna().all(axis=None)
+
+
 def test_a_per_subject_adapter_is_calibrated_and_never_on_the_new_recording(tmp_path):
     model = exported(tmp_path, dataset=kit.drivers(tmp_path / "d.csv"), adapter="per_subject")
     calibration = new_rows(tmp_path, "calibration.csv")

@@ -148,5 +148,8 @@ def test_a_pipeline_can_be_named_and_renamed_without_being_another_row(tmp_path,
 
     assert names(" mine ") == {"knn": "mine", "majority": ""}
     assert names("ours") == {"knn": "ours", "majority": ""}
+    assert names("") == {"knn": "ours", "majority": ""}
+    matrix = {"dataset": dataset, "pipeline": [{"classifier": "knn", "name": "near"}]}
+    assert [row["name"] for row in cabinbench.dry_run(matrix, scale="none", jobs=0).rows] == [""]
     with pytest.raises(cabinbench.InputError, match="at most 80"):
         names("x" * 81)

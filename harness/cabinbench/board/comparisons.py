@@ -1,7 +1,6 @@
 """What shows only across rows: the leak gap, components' effects, and means over tables."""
 
 from dataclasses import dataclass
-from itertools import product
 from statistics import fmean
 
 import numpy as np
@@ -46,19 +45,42 @@ class MeanRanks:
 
 
 @dataclass
+class Repeated:
+    """A pipeline with equal seeds in each of several splits; None where it did not run."""
+
+    rows: list[Row | None]
+
+    @property
+    def row(self) -> Row:
+        return next(filter(None, self.rows))
+
+    def scores(self, name: str) -> list[float | None]:
+        return [row.scores.get(name) if row else None for row in self.rows]
+
+    def mean(self, name: str) -> float | None:
+        """None unless it finished in every split."""
+        found = [score for score in self.scores(name) if score is not None]
+        return fmean(found) if len(found) == len(self.rows) else None
+
+
+@dataclass
 class Repeats:
-    """The pipelines that finished under each split seed of one protocol, best first."""
+    """The tables of one protocol under several split seeds, and their pipelines, best first."""
 
     tables: list[Table]
-    rows: list[list[Row]]  # by pipeline and table
+    pipelines: list[Repeated]
 
 
 def gaps(tables: list[Table]) -> list[Gap]:
     real = [table for table in tables if not table.record["shuffled"]]
     found = []
-    for honest, leaky in product(real, real):
-        a, b = honest.record, leaky.record
-        if a["data"] == b["data"] and a["leaky"] is False and b["leaky"]:
+    for leaky in (table for table in real if table.record["leaky"]):
+        own = leaky.record
+        rivals = (t for t in real if t.record["data"] == own["data"] and t.record["leaky"] is False)
+        for splits in grouped(
+            ((t.record["protocol"], len(t.record["folds"])), t) for t in rivals
+        ).values():
+            honest = min(splits, key=lambda t: t.record["split_seed"] != own["split_seed"])
             twins = _pipelines(honest.ranked)
             pairs = grouped(
                 (row.record["access"], (twins[pipeline], row))
@@ -100,22 +122,27 @@ def repeats(tables: list[Table]) -> list[Repeats]:
     designs = grouped(
         ((t.record["data"], t.record["dataset"], t.record["protocol"], len(t.record["folds"])), t)
         for t in tables
-        if not t.record["shuffled"]
+        if _dealt(t) and not t.record["shuffled"]
     )
     found = []
     for splits in (splits for splits in designs.values() if len(splits) > 1):
-        finished = [_pipelines(table.ranked) for table in splits]
-        common = [
-            [own[p] for own in finished] for p in finished[0] if all(p in f for f in finished)
+        ran = [grouped(((r.pipeline(), *r.record["seeds"]), r) for r in t.rows) for t in splits]
+        pipelines = [
+            Repeated([rows[key][0] if key in rows else None for rows in ran])
+            for key in dict.fromkeys(key for rows in ran for key in rows)
         ]
-        common.sort(key=lambda alike: -mean_score(alike, "macro_f1"))
-        by_access = grouped((alike[0].record["access"], alike) for alike in common)
+        pipelines.sort(key=lambda pipeline: -(pipeline.mean("macro_f1") or -1))
+        by_access = grouped((pipeline.row.record["access"], pipeline) for pipeline in pipelines)
         found += [Repeats(splits, by_access[access]) for access in sorted(by_access)]
     return found
 
 
-def mean_score(rows: list[Row], name: str) -> float:
-    return fmean(row.scores[name] or 0.0 for row in rows)
+def _dealt(table: Table) -> bool:
+    """Whether the split seed decides what is held out together."""
+    protocol, record = table.record["protocol"].partition("[")[0], table.record
+    if protocol == "subject":
+        return len(record["folds"]) != record["subjects"]
+    return protocol in ("random", "recording")
 
 
 def mean_ranks(tables: list[Table]) -> list[MeanRanks]:

@@ -68,6 +68,7 @@ def legend(rows: list[Row]) -> list[str]:
         f"{name}: " + "; ".join(f"{axis} {alike[0].axes[axis]}" for axis in axes)
         for name, alike in _namesakes(rows).items()
         if (axes := [axis for axis in _settled(alike) if axis not in said_already])
+        and [alike[0].axes[axis] for axis in axes] != [name]
     ]
 
 

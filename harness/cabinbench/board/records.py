@@ -5,7 +5,7 @@ import io
 import json
 from typing import Any
 
-from cabinbench.board.comparisons import gaps, mean_ranks, mean_score, repeats
+from cabinbench.board.comparisons import gaps, mean_ranks, repeats
 from cabinbench.board.ranking import ALWAYS, Board
 from cabinbench.board.results import Row, Table
 from cabinbench.sheets import inert
@@ -23,12 +23,8 @@ def records(board: Board) -> list[dict[str, Any]]:
         for table in contest.tables
         for mean, row in contest.rows
     }
-    means = {
-        row: mean_score(alike, "macro_f1")
-        for repeated in repeats(board.tables)
-        for alike in repeated.rows
-        for row in alike
-    }
+    repeated = (each for found in repeats(board.tables) for each in found.pipelines)
+    means = {row: each.mean("macro_f1") for each in repeated for row in each.rows}
     placed: list[tuple[Table | None, Row]] = [(t, row) for t in board.tables for row in t.rows]
     placed += [(None, row) for row in board.unloaded]
     scores = list(dict.fromkeys([*ALWAYS, *(name for _, row in placed for name in row.scores)]))

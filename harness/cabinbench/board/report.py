@@ -44,8 +44,7 @@ def report(board: Board) -> str:
         }
         for gap in opening
     ]
-    closing = [sheets.repeats_sheet(repeated) for repeated in repeats(board.tables)]
-    closing += [sheets.mean_rank_sheet(contest) for contest in mean_ranks(board.tables)]
+    closing = [sheets.mean_rank_sheet(contest) for contest in mean_ranks(board.tables)]
     closing += [sheets.gap_sheet(gap) for own in found for gap in own[1:]]
     loader = PackageLoader("cabinbench.board", "page")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -53,6 +52,7 @@ def report(board: Board) -> str:
     return pages.get_template("report.html").render(
         datasets=list(dict.fromkeys(table.record["dataset"] for table in board.tables)),
         leaks=leaks,
+        means=list(map(sheets.repeats_sheet, repeats(board.tables))),
         rankings=rankings,
         closing=closing,
         unloaded=sheets.unloaded_sheets(board.unloaded),

@@ -13,7 +13,6 @@ from cabinbench.board.comparisons import (
     effects,
     gaps,
     mean_ranks,
-    mean_score,
     repeats,
 )
 from cabinbench.board.ranking import ALWAYS, Board
@@ -176,22 +175,31 @@ def gap_sheet(gap: Gap) -> Sheet:
     return Sheet(title, flags, lead.strip(), naming.columns(rows), numbers)
 
 
-def repeats_sheet(repeated: Repeats) -> Sheet:
-    rows, record = [alike[0] for alike in repeated.rows], repeated.tables[0].record
+def repeats_sheet(found: Repeats) -> Sheet:
+    rows, record = [each.row for each in found.pipelines], found.tables[0].record
     numbers = {
-        heading(name): [number(name, mean_score(alike, name)) for alike in repeated.rows]
+        heading(name): [number(name, each.mean(name)) for each in found.pipelines]
         for name in ALWAYS
     }
     numbers["macro-F1 by split"] = [
-        " ".join(f"{row.macro_f1:.3f}" for row in alike) for alike in repeated.rows
+        " ".join(number("macro_f1", score) for score in each.scores("macro_f1"))
+        for each in found.pipelines
     ]
-    seeds = ", ".join(str(table.record["split_seed"]) for table in repeated.tables)
+    warnings = [
+        warning
+        for table, *own in zip(found.tables, *(each.rows for each in found.pipelines))
+        for warning in _warnings(table, list(filter(None, own)))
+    ]
+    seeds = ", ".join(str(table.record["split_seed"]) for table in found.tables)
+    lead = f"Split seeds {seeds}; a mean needs them all. {naming.shared(rows)}"
     return Sheet(
         f"{record['dataset']}, protocol {record['protocol']}, mean over splits",
-        flags_of(repeated.tables, rows),
-        f"Split seeds {seeds}. {naming.shared(rows)}".strip(),
+        flags_of(found.tables, rows),
+        lead.strip(),
         naming.columns(rows),
         numbers,
+        warnings=list(dict.fromkeys(warnings)),
+        notes=list(filter(None, [*naming.legend(rows), record["caveat"]])),
     )
 
 

@@ -41,6 +41,7 @@ class Design(Node[tuple[Outline, list[Split]]]):
             seed=self.protocol.seed,
             classes=outline.classes,
             positive=outline.classes.index(outline.positive) if outline.positive else None,
+            modalities=tuple(outline.modalities),
             subjects=_codes(outline.subjects),
             domains=_codes(outline.domains),
             groupings=() if self.protocol.name == "random" else tuple(groupings),

@@ -98,7 +98,10 @@ def _vetted(state: bytes, packages: Collection[str]) -> list[str]:
     allowed = tuple(f"{package}." for package in (*TRUSTED, *packages))
     names: list[str] = skops.io.get_untrusted_types(data=state)
     for name in (name for name in names if name not in CONTAINERS):
-        found = pkgutil.resolve_name(name) if name.startswith(allowed) else None
+        try:
+            found = pkgutil.resolve_name(name) if name.startswith(allowed) else None
+        except ImportError as error:
+            raise InputError(f"it needs {error.name}, which is not installed") from None
         # A module also holds what it imports, and a function could be anything.
         if not isinstance(found, type) or not f"{found.__module__}.".startswith(allowed):
             raise InputError(f"it holds {name}, which is no class of an installed plugin")

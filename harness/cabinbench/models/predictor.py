@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cabinbench.data.sources import Ready, Recorded
+from cabinbench.data.table import Table
 from cabinbench.engine.features import CHUNK, looked_back
 from cabinbench.engine.fits import as_blocks
 from cabinbench.engine.stages import Extract, Transform
@@ -60,17 +61,23 @@ class Predictor:
         """Each sample's ids and times, `predicted`, and a probability `p_CLASS` for each class.
 
         `data` is a file or folder, a dataset as in a matrix, `Samples`, or `Recording`s.
-        `calibration`, in any such form, is for a model that adapts to each driver.
+        `calibration`, in any such form, is for a model that adapts to each driver. A sample that
+        lacks every modality gets no label and no probabilities.
         """
         source = self.intake.read(data, self.plugins)
         subjects = pd.Index(source.index["subject"].fillna("").unique())
         X, context = self._inputs(source, subjects)
+        inputs = X.values() if isinstance(X, dict) else [Table(X.matrix, X.columns)]
+        present = np.any([batch.present for batch in inputs], axis=0)
         for stage in self._calibrated(calibration, subjects):
             X = stage.apply(X, context)
         probabilities = self.model.predict_proba(X, context)
         found = {"predicted": np.array(self.classes)[probabilities.argmax(axis=1)]}
         found |= {f"p_{name}": column for name, column in zip(self.classes, probabilities.T)}
-        return source.index.filter(IDS).dropna(axis=1, how="all").assign(**found)
+        table = source.index.filter(IDS).dropna(axis=1, how="all").assign(**found)
+        # Imputed values alone would give a confident label that nothing supports.
+        table.loc[~present, list(found)] = np.nan
+        return table
 
     def _inputs(self, source: Ready | Recorded, subjects: pd.Index) -> tuple[Any, Context]:
         index, layouts = source.index, self.intake.layouts

@@ -36,6 +36,7 @@ class Context:
     device: str = "cpu"
     classes: Sequence[str] = ()  # the name of each class number
     positive: int | None = None
+    modalities: Sequence[str] = ()  # all that the dataset has
     columns: Sequence[str] = ()
     missing: np.ndarray | None = None  # where X was imputed; None if nowhere
     subjects: np.ndarray | None = None

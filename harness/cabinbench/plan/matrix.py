@@ -156,8 +156,10 @@ class Matrix:
         whole = {name: getattr(self.keys, name) for name in Axes.model_fields}
         varied = {name: Axes.model_fields[name].default for name in STAGES if whole[name][1:]}
         flagged = {name: whole[name] for name in self.flags & set(whole)}
+        # With a stage replaced, a pipeline is no longer what its name says.
+        intact = self.flags.isdisjoint(STAGES)
         listed = [
-            whole | varied | pipeline.given | flagged | {"name": [pipeline.name]}
+            whole | varied | pipeline.given | flagged | {"name": [pipeline.name if intact else ""]}
             for pipeline in self.keys.pipeline
         ]
         spans = not listed or varied or "classifier" in self.keys.model_fields_set

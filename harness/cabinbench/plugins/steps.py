@@ -222,6 +222,8 @@ def _checked(value: Any, parameter: Parameter, where: str) -> Any:
 
 def make(kind: str, component: Any) -> Any:
     """Build the installed component that a text such as `svm[C=10]` names; pass an instance on."""
+    if isinstance(component, list | dict):
+        raise InputError(f"one {kind} is needed here, not a list or table of them")
     return _step(kind, component).build() if isinstance(component, str) else component
 
 

@@ -118,14 +118,16 @@ class PerSubject(PerDriver):
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
         target = target_of(X, context)
-        subjects = [_subjects(side.subjects, "per_subject") for side in (context, target)]
+        subjects = [
+            _subjects(side.subjects, "standardising each driver") for side in (context, target)
+        ]
         self.scales_ = Scales.of(np.vstack([X, target.X]), np.concatenate(subjects), self.method)
         return self
 
     def transform(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
         if context.subjects is None or not np.isin(context.subjects, self.scales_.groups).all():
             raise InputError(
-                "per_subject has not seen this driver: give calibration recordings that cover"
+                "the adapter has not seen this driver: give calibration recordings that cover"
                 " the driver's states"
             )
         return self.scales_.apply(X, context.subjects)

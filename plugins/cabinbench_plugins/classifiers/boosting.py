@@ -39,7 +39,13 @@ class Boosting(Classifier):
         needs("lightgbm", "boosting")
         import lightgbm
 
-        require(self, positive=("n_estimators",))
+        require(self, ("n_estimators", "learning_rate"), non_negative=("reg_lambda",))
+        share = 1 if self.colsample_bytree is None else self.colsample_bytree
+        if min(self.num_leaves, self.max_bin) < 2 or not 0 < share <= 1:
+            raise InputError(
+                "boosting needs 2 or more for num_leaves and max_bin, "
+                "and a colsample_bytree above 0 and up to 1"
+            )
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = compute_sample_weight(self.class_weight, y)
         try:

@@ -6,11 +6,11 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.utils.class_weight import compute_sample_weight
 
-from cabinbench import Blocks, Classifier, Context, InputError
+from cabinbench import Blocks, Classifier, Context, InputError, Splits
 from cabinbench_plugins.fusions.experts import Panel, Per
 from cabinbench_plugins.sides import require
 
-# In a product, a probability of 0 would be a veto.
+# Far down, since an overconfident member still orders its small probabilities well.
 FLOOR = 1e-30
 # What one pick adds to a member's exponent.
 STEP = 0.05
@@ -41,15 +41,26 @@ class Ensemble(Classifier):
         panel = self._candidates(blocks, y, context)
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = compute_sample_weight(self.class_weight, y)
-        members = _evidence(panel.cross_fitted(blocks, y, self.folds, context)[1])
+        self.shares_ = np.bincount(codes, weights) / weights.sum()
+        opinions = panel.cross_fitted(blocks, y, self.folds, context)[1]
+        # A forest's 0 is no veto: it says only that the chance is below the least that it can tell.
+        zeros = np.where(opinions > 0, opinions, 1).min(axis=(0, 2)) / 2
+        rows = _learnable(y, context.splits(y, self.folds), context)
+        members, truth = _evidence(opinions[rows], zeros), (codes[rows], weights[rows])
         # Calibrated first, so that an overconfident member competes on what it knows.
-        sharpness = np.array([calibrate(member, codes, weights) for member in members])
-        picks, losses = select(members * sharpness[:, None, None], codes, weights, self.rounds)
+        sharpness = np.array([calibrate(member, *truth) for member in members])
+        members *= sharpness[:, None, None]
+        picks, losses = select(members, *truth, self.rounds)
+        reach = [frozenset(blocks.modalities[c] for c in e.columns) for e in panel.experts]
+        reserves = _reserves(reach, picks, [_loss(member, *truth) for member in members])
 
-        picked = np.flatnonzero(picks)
-        self.exponents_ = STEP * (picks * sharpness)[picked]
-        kept = replace(panel, experts=[panel.experts[number] for number in picked])
-        self.panel_ = kept.fitted(blocks, y, context)
+        used = np.flatnonzero(picks + reserves)
+        self.exponents_, self.reserves_ = (
+            (STEP * picks * sharpness)[used],
+            (reserves * sharpness)[used],
+        )
+        kept = replace(panel, experts=[panel.experts[number] for number in used])
+        self.panel_, self.zeros_ = kept.fitted(blocks, y, context), zeros[used]
         names = [expert.name for expert in panel.experts]
         context.report.ranking("Share of the picks", names, picks / picks.sum())
         rounds = np.arange(len(losses)) + 1
@@ -57,8 +68,13 @@ class Ensemble(Classifier):
         return self
 
     def predict_proba(self, blocks: Blocks) -> np.ndarray:
-        members = _evidence(self.panel_.opinions(blocks))
-        return softmax(np.tensordot(self.exponents_, members, axes=1).T, axis=1)
+        opinions = self.panel_.opinions(blocks)
+        able = ~np.isnan(opinions[..., 0])
+        exponents = np.where((able @ self.exponents_ > 0)[:, None], self.exponents_, self.reserves_)
+        pooled = softmax(
+            np.einsum("rm,mcr->rc", exponents, _evidence(opinions, self.zeros_)), axis=1
+        )
+        return np.where(able.any(axis=1)[:, None], pooled, self.shares_)
 
     def _candidates(self, blocks: Blocks, y: np.ndarray, context: Context) -> Panel:
         lists: dict[Per, Any] = {
@@ -67,9 +83,29 @@ class Ensemble(Classifier):
             "block": self.per_block,
         }
         panels = [Panel.of(given, per, blocks, y, context) for per, given in lists.items() if given]
-        if not panels:
-            raise InputError("ensemble needs at least one classifier")
-        return replace(panels[0], experts=[expert for panel in panels for expert in panel.experts])
+        if not (experts := [expert for panel in panels for expert in panel.experts]):
+            raise InputError("ensemble needs at least one classifier for these modalities")
+        return replace(panels[0], experts=experts)
+
+
+def _learnable(y: np.ndarray, splits: Splits, context: Context) -> np.ndarray:
+    """The rows whose class their inner models had met. On the others, every member must fail."""
+    rows = np.sort(np.concatenate([held[np.isin(y[held], y[train])] for train, held in splits]))
+    if len(np.unique(y[rows])) < min(2, len(np.unique(y))):
+        raise InputError("ensemble needs two classes that each occur in several inner folds")
+    if len(rows) < len(y):
+        context.report.note("ensemble was weighed without a class that lies in one inner fold")
+    return rows
+
+
+def _reserves(reach: list[frozenset[str]], picks: np.ndarray, losses: list[float]) -> np.ndarray:
+    """1 for the best member on modalities that no pick reads, for samples that have only those."""
+    read = set().union(*(reach[number] for number in np.flatnonzero(picks)))
+    reserves = np.zeros(len(picks))
+    for number in np.argsort(losses):
+        reserves[number] = not reach[number] <= read
+        read |= reach[number]
+    return reserves
 
 
 def calibrate(logs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
@@ -103,6 +139,7 @@ def _loss(logs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
     return -np.average(log_softmax(logs, axis=0)[y, np.arange(len(y))], weights=weights)
 
 
-def _evidence(opinions: np.ndarray) -> np.ndarray:
+def _evidence(opinions: np.ndarray, zeros: np.ndarray) -> np.ndarray:
     """Log probabilities by member, class and row. A member that cannot judge favours no class."""
-    return np.nan_to_num(np.log(opinions.clip(FLOOR))).transpose(1, 2, 0).copy()
+    logs = np.log(np.where(opinions == 0, zeros[:, None], opinions).clip(FLOOR))
+    return np.nan_to_num(logs).transpose(1, 2, 0).copy()

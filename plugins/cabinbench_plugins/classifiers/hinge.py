@@ -17,12 +17,12 @@ def descend(
 ) -> tuple[np.ndarray, float]:
     """The weights and the intercept. `duals`, each from 0 to C, are improved in place."""
     weights, intercept, squares = np.zeros(X.shape[1]), (duals * signs).sum(), np.ones(len(X))
-    for row in range(len(X)):
+    active, reach = np.arange(len(X)), np.inf
+    for row in active:
         for k in range(len(weights)):
             weights[k] += duals[row] * signs[row] * X[row, k]
             squares[row] += X[row, k] ** 2
     np.random.seed(0)
-    active, reach = np.arange(len(X)), np.inf
     for _ in range(MAX_PASSES):
         np.random.shuffle(active)
         lowest, highest, kept = 0.0, 0.0, 0

@@ -75,6 +75,8 @@ class Dynamics(Extractor):
         """Chunks of rows with one length, that length, and the points in each average."""
         runs = np.round(batch.rate / (self.rate or np.inf)).clip(1).astype(int)
         shapes = np.column_stack([(batch.hi - batch.lo) // runs, runs])
+        if (runs > 1).any() and (shapes[:, 0] < 2).all():
+            raise InputError(f"dynamics: a rate of {self.rate:g} leaves a window under 2 points")
         for length, run in np.unique(shapes, axis=0):
             rows = np.flatnonzero((shapes == (length, run)).all(axis=1))
             size = max(1, CHUNK // max(length * run * channels, 1))

@@ -45,7 +45,7 @@ class Source:
     def network(self, loader: Any, device: str, half: bool, **options: Any) -> Any:
         """Ready for `inference`. Only the products take bfloat16; sums and norms stay float32."""
         net, found = self.load(loader, dtype=torch.float32, output_loading_info=True, **options)
-        # transformers fills such gaps with random numbers. A pooler's output is never read.
+        # transformers fills such gaps with random numbers. ViT's pooler may lack: it goes unread.
         if lacking := sorted(key for key in found["missing_keys"] if "pooler" not in key):
             raise InputError(f"'{self.model}' has no weights for {lacking[0]}")
         for layer in net.modules():

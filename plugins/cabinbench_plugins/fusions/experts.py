@@ -71,12 +71,15 @@ class Panel:
         experts = []
         for owner in dict.fromkeys(owners.tolist()):
             columns, own = np.flatnonzero(owners == owner), estimators
-            if isinstance(own, Mapping) and (own := own.get(blocks.modalities[columns[0]])) is None:
-                continue
+            if isinstance(own, Mapping):
+                own = own.get(blocks.modalities[columns[0]])
+                if own is None or own in ([], ()):
+                    continue
             experts += [Expert(f"{owner}.{name}", e, columns) for name, e in _named(own).items()]
         for name in estimators if isinstance(estimators, Mapping) else ():
-            if name not in blocks.modalities:
-                raise InputError(unknown("modality", name, set(blocks.modalities)))
+            # `modalities` or a selector may have left one of the dataset's out.
+            if name not in (known := {*blocks.modalities, *context.modalities}):
+                raise InputError(unknown("modality", name, known))
         classes, counts = np.unique(y, return_counts=True)
         names = tuple(context.classes) or tuple(map(str, range(classes[-1] + 1)))
         return cls(experts, classes, counts / len(y), names)
@@ -86,6 +89,8 @@ class Panel:
         return [self.names[number] for number in self.classes]
 
     def fitted(self, blocks: Blocks, y: np.ndarray, context: Context) -> Self:
+        if not self.experts:
+            raise InputError("none of these modalities has a classifier")
         context = replace(context, classes=self.names)
         return replace(self, experts=[expert.fitted(blocks, y, context) for expert in self.experts])
 
