@@ -82,7 +82,10 @@ def test_uta_rldd_has_58_people_in_one_fold_each_and_true_spans():
     index, blinks = samples.index, samples.modalities["blinks"].values.reshape(-1, 30, 4)
     people = index.groupby("subject").nunique()
     assert (len(index), len(people)) == (8661, 58)
-    assert (people["fold"] == 1).all() and (people["label"] == 3).all()
+    assert (people["fold"] == 1).all() and people["label"].value_counts().to_dict() == {3: 57, 2: 1}
+    # One video is there twice, and must not be on both sides of a split by subject.
+    owners = index["subject"].groupby([window.tobytes() for window in blinks]).nunique()
+    assert owners.max() == 1
     assert np.isnan(blinks).any(axis=(1, 2)).sum() == 19
     later = np.flatnonzero(index["start"] > 0)
     np.testing.assert_array_equal(blinks[later, :28], blinks[later - 1, 2:])

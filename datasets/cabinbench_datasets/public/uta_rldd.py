@@ -47,18 +47,22 @@ class UtaRldd(Dataset):
         new_video = np.r_[True, (np.diff(code) != 0) | (np.diff(fold) != 0)]
         new_person = new_video & ((code == 0) | np.r_[True, np.diff(fold) != 0])
         video = new_video.cumsum()
+        blinks, person = np.concatenate(windows), new_person.cumsum()
+        # Where a person lacks a video, the publishers' script repeats the previous person's.
+        owners: dict[bytes, int] = {}
+        for rows in np.split(np.arange(len(code)), np.flatnonzero(new_video)[1:]):
+            person[rows] = owners.setdefault(blinks[rows].tobytes(), person[rows[0]])
         start = STRIDE * (np.arange(len(code)) - np.flatnonzero(new_video)[video - 1])
         index = pd.DataFrame(
             {
                 "label": [LABELS[value] for value in code],
-                "subject": [f"person{number:02}" for number in new_person.cumsum()],
+                "subject": [f"person{number:02}" for number in person],
                 "recording": [f"video{number:03}" for number in video],
                 "start": start.astype(float),
                 "end": start + float(BLINKS),
                 "fold": fold.astype(str),
             }
         )
-        blinks = np.concatenate(windows)
         blinks[(blinks == 0).all(axis=2)] = np.nan  # a short video was padded with zeros
         return Samples(index, {"blinks": Signals.from_windows(blinks, CHANNELS, rate=1)})
 
