@@ -56,6 +56,11 @@ def band_power(windows: np.ndarray, rate: float, wavelet: str) -> np.ndarray:
     # The transform keeps the energy only if every halving is exact; zeros add none.
     signal = np.pad(signal, [(0, 0), (0, -points % 2**LEVELS)])
     packet = pywt.WaveletPacket(signal, wavelet, mode="periodization", maxlevel=LEVELS, axis=1)
-    energy = np.array([(node.data**2).sum(axis=1) for node in packet.get_level(LEVELS, "freq")])
-    nodes = (slice(round(low / NODE), round(high / NODE)) for low, high in BANDS.values())
-    return np.column_stack([sum(energy[band]) for band in nodes])
+
+    def energy(node: int) -> np.ndarray:
+        # In order of frequency the paths form a Gray code. Only the nodes asked for are computed.
+        path = f"{node ^ node >> 1:0{LEVELS}b}".replace("0", "a").replace("1", "d")
+        return (packet[path].data ** 2).sum(axis=1)
+
+    nodes = (range(round(low / NODE), round(high / NODE)) for low, high in BANDS.values())
+    return np.column_stack([sum(map(energy, band)) for band in nodes])
