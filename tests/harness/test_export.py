@@ -2,6 +2,8 @@
 
 import io
 import os
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -50,6 +52,15 @@ def test_it_equals_a_pipeline_fitted_on_all_data(tmp_path):
     new.drop(columns="eye_b").to_csv(tmp_path / "new.csv", index=False)
     with pytest.raises(InputError, match="'eye' lacks eye_b"):
         cabinbench.predict(tmp_path / "model", tmp_path / "new.csv")
+
+
+def test_a_model_without_torch_predicts_without_importing_it(tmp_path):
+    exported(tmp_path, dataset=kit.drivers(tmp_path / "d.csv"))
+    script = (
+        "import sys, cabinbench; cabinbench.predict('model', 'd.csv');"
+        "print('torch' in sys.modules); import sklearn.externals.array_api_compat.torch"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b"False"
 
 
 def test_a_sample_that_lacks_every_modality_gets_no_label(tmp_path):

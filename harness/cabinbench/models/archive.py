@@ -12,10 +12,9 @@ import sys
 import zipfile
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
-
-import skops.io
 
 from cabinbench.errors import InputError, PluginError
 
@@ -26,6 +25,17 @@ TRUSTED = (
     *("lightgbm", "numpy.dtypes", "numpy.random", "scipy.sparse", "sklearn", "torch.nn", "xgboost"),
 )
 CONTAINERS = ("collections.OrderedDict", "collections.defaultdict", "numpy.dtype")
+
+
+def _skops() -> Any:
+    """On import it walks all of scikit-learn, whose bridge to torch would take two seconds."""
+    bridge = "sklearn.externals.array_api_compat.torch"
+    sys.modules.setdefault(bridge, None)  # type: ignore[arg-type]
+    try:
+        return import_module("skops.io")
+    finally:
+        if sys.modules[bridge] is None:
+            del sys.modules[bridge]
 
 
 @dataclass
@@ -49,7 +59,7 @@ def dumps(value: Any, packages: Collection[str]) -> bytes:
         return StandIn("path", str(part)) if isinstance(part, Path) else None
 
     try:
-        state = skops.io.dumps(_replaced(value, stand_in))
+        state = _skops().dumps(_replaced(value, stand_in))
         _vetted(state, packages)
     except Exception as error:
         raise PluginError(
@@ -90,13 +100,13 @@ def loads(content: bytes, packages: Collection[str]) -> Any:
         tensor = tensors[part.name]
         return torch.nn.Parameter(tensor, False) if part.kind == "parameter" else tensor
 
-    return _replaced(skops.io.loads(state, trusted=_vetted(state, packages)), original)
+    return _replaced(_skops().loads(state, trusted=_vetted(state, packages)), original)
 
 
 def _vetted(state: bytes, packages: Collection[str]) -> list[str]:
     """The types in the state that skops does not know, once each is found harmless."""
     allowed = tuple(f"{package}." for package in (*TRUSTED, *packages))
-    names: list[str] = skops.io.get_untrusted_types(data=state)
+    names: list[str] = _skops().get_untrusted_types(data=state)
     for name in (name for name in names if name not in CONTAINERS):
         try:
             found = pkgutil.resolve_name(name) if name.startswith(allowed) else None
