@@ -154,3 +154,18 @@ def test_a_table_may_name_a_modality_that_the_row_leaves_out(tmp_path):
         jobs=0,
     )
     assert board["status"].tolist() == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"classifier": "boosting[colsample_bytree=2]"}, "colsample_bytree above 0 and up to 1"),
+        ({"classifier": "ensemble[estimators=[],per_block={vehicle=none}]"}, "at least one"),
+        ({"selector": "sfs[estimator={vehicle=lda}]"}, "one classifier is needed here"),
+        ({"extractor": "vehicle=dynamics[rate=0.01]"}, "under 2 points"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_named(tmp_path, keys, message):
+    dataset = "distraction_sim[drivers=4,seconds=20]"
+    board = cabinbench.run(dataset=dataset, folds=2, out=tmp_path, jobs=0, **keys)
+    assert message in board["error"][0]
