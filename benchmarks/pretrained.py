@@ -46,9 +46,9 @@ def speech() -> None:
     work = f"whisper-small, {CLIPS} clips"
     for name, dtype in PRECISIONS.items():
         encoder.to(dtype)
-        padded, _ = timed(lambda: [mean(wave, "max_length") for wave in waves[:PADDED_CLIPS]])
+        padded, _ = timed(lambda: [mean(wave, "max_length") for wave in waves[:PADDED_CLIPS]], 2)
         compare(work, seconds, f"padded, {name}, scaled", padded * CLIPS / PADDED_CLIPS)
-        cut, theirs = timed(lambda: np.array([mean(wave, "longest") for wave in waves]))
+        cut, theirs = timed(lambda: np.array([mean(wave, "longest") for wave in waves]), 2)
         compare(work, seconds, f"cut to each clip, {name}", cut, likeness(ours, theirs))
 
 
@@ -67,7 +67,7 @@ def faces() -> None:
 
     for name, dtype in PRECISIONS.items():
         net.to(dtype)
-        plain, theirs = timed(lambda: np.vstack(list(map(tokens, range(0, PICTURES, BATCH)))))
+        plain, theirs = timed(lambda: np.vstack(list(map(tokens, range(0, PICTURES, BATCH)))), 2)
         quality = likeness(ours[:, : theirs.shape[1]], theirs)
         compare(f"dinov2-small, {PICTURES} pictures", seconds, name, plain, quality)
 

@@ -32,7 +32,7 @@ def main() -> None:
         intel = IntelSVC()
         intel.n_jobs = 1
         for name, peer in {"scikit-learn": SVC(), "scikit-learn-intelex": intel}.items():
-            theirs, b = timed(partial(fold, peer, *task))
+            theirs, b = timed(partial(fold, peer, *task), 2)
             compare(work, ours, name, theirs, f"{(a == b).mean():.2%} of labels equal.")
 
 
