@@ -78,13 +78,14 @@ def test_the_linear_solver_reaches_liblinears_objective_from_any_start(C, start)
     assert objective(*ours) == pytest.approx(objective(*theirs.coef_, *theirs.intercept_), 2e-3)
 
 
-@pytest.mark.parametrize("mu", [5, 10])
-def test_arsvm_follows_the_manifold(mu):
+# The accuracies at the optimum, as liblinear finds it with a tolerance of 1e-8.
+@pytest.mark.parametrize(("mu", "accuracy"), [(1, 0.95), (5, 1), (10, 1)])
+def test_arsvm_follows_the_manifold(mu, accuracy):
     target, truth = make_moons(200, noise=0.05, random_state=0)
     source, y = np.array([[-1.0, 0.1], [2, 0.4]]), np.arange(2)
     assert SVC(gamma=5).fit(source, y).score(target, truth) < 0.9
     model = fitted(f"arsvm[gamma=5,mu={mu},C=100,lam=0]", source, y, target)
-    assert model.score(target, truth) == 1
+    assert model.score(target, truth) == accuracy
 
 
 def test_cluster_refine_mends_a_rotated_target():
