@@ -25,7 +25,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import cabinbench
-from cabinbench.store import Store
+from cabinbench.store.folder import Store
 from timing import command, compare, timed
 
 SELECTORS = {"none": None, "mi[k=10]": 10, "mi[k=20]": 20, "mi[k=30]": 30}

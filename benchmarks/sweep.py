@@ -22,7 +22,7 @@ import pandas as pd
 from sklearn.datasets import make_classification
 
 import cabinbench
-from cabinbench.store import Store
+from cabinbench.store.folder import Store
 from timing import command, timed
 
 SIZES = {"small": 1, "large": 20}

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 import cabinbench
-from cabinbench.plugins.syntax import show
+from cabinbench.registry.syntax import show
 
 
 def catalogue() -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from cabinbench.store import Store
+from cabinbench.store.folder import Store
 
 
 def drivers(path, subjects=6, each=20, classes=3, seed=0):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cabinbench.plan.matrix import Matrix
-from cabinbench.store import AXES
+from cabinbench.experiment.matrix import Matrix
+from cabinbench.store.folder import AXES
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = sorted(matrix.parent for matrix in ROOT.glob("results/*/matrix.toml"))

@@ -29,7 +29,7 @@ Show = Annotated[Texts, Option(help="More columns, such as macro_recall, log_los
 @app.command()
 def demo(out: Path = Path("runs/demo"), jobs: Jobs = None) -> None:
     """Run a small matrix on simulated drivers: no download, no config."""
-    from cabinbench.running import DEMO
+    from cabinbench.api.running import DEMO
 
     _run(DEMO, out, "table", None, jobs=jobs)
 
@@ -79,7 +79,7 @@ def run(
     for own in ("matrix", "out", "dry_run", "format", "show"):
         del keys[own]
     if dry_run:
-        from cabinbench import running
+        from cabinbench.api import running
 
         print(running.dry_run(matrix, out=out, **keys))
     elif out is None:
@@ -100,7 +100,7 @@ def leaderboard(
 
     With --format svg or pdf, write the report's figures into the folder --output.
     """
-    from cabinbench.board import figures, render
+    from cabinbench.reporting.boards import figures, render
 
     if format in ("svg", "pdf"):
         print(
@@ -122,7 +122,7 @@ def list_components(
     plugins: Plugins = None,
 ) -> None:
     """Show the installed components, with their parameters and search spaces."""
-    from cabinbench.listing import as_text, components
+    from cabinbench.api.listing import as_text, components
 
     if format not in ("table", "json"):
         raise InputError(f"the format is table or json, not '{format}'")
@@ -135,15 +135,15 @@ def list_components(
 @app.command()
 def fetch(dataset: str) -> None:
     """Download a public dataset, checked against its checksums."""
-    from cabinbench import download
+    from cabinbench.api import fetching
 
-    print(download.fetch(dataset))
+    print(fetching.fetch(dataset))
 
 
 @app.command()
 def inspect(dataset: str, plugins: Plugins = None) -> None:
     """Show what is read of a dataset, before any training."""
-    from cabinbench import inspection
+    from cabinbench.api import inspection
 
     print(inspection.inspect(dataset, plugins))
 
@@ -159,7 +159,7 @@ def features(
     jobs: Jobs = None,
 ) -> None:
     """Write a dataset's stateless features, for other tools."""
-    from cabinbench import inspection
+    from cabinbench.api import inspection
 
     keys = {"extractor": extractor, "modalities": modalities, "lookback": lookback}
     table = inspection.features(dataset, output, plugins=plugins, jobs=jobs, **keys)
@@ -191,7 +191,7 @@ def predict(
 ) -> None:
     """Label new recordings with an exported model, as CSV."""
     from cabinbench.models import predictor
-    from cabinbench.sheets import write_table
+    from cabinbench.spreadsheets import write_table
 
     write_table(predictor.predict(model, input, calibration, plugins or ()), output)
 
@@ -234,8 +234,8 @@ def cache(
 
 
 def _run(matrix: Any, out: Path, format: str, show: Texts, **keys: Any) -> None:
-    from cabinbench.board import render, validate
-    from cabinbench.running import complete
+    from cabinbench.api.running import complete
+    from cabinbench.reporting.boards import render, validate
 
     validate(format, show or ())
     try:

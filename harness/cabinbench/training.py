@@ -20,8 +20,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from cabinbench.contracts.context import Context
 from cabinbench.errors import InputError
-from cabinbench.parts.context import Context
 
 __all__ = ["Arrays", "Inputs", "has_bfloat16", "outputs", "probabilities", "session", "train"]
 

@@ -12,17 +12,17 @@ import numpy as np
 
 from cabinbench.authoring.specimens import CLASSES, SUBJECTS, TEST, TRAIN, Y, rows_of, specimen
 from cabinbench.cache import Cache
+from cabinbench.contracts.context import Context, Unlabelled
 from cabinbench.data.loaded import Loaded
-from cabinbench.engine.evaluator import Evaluator
-from cabinbench.engine.stages import Extract, Keep, Transform
 from cabinbench.errors import InputError, PluginError, unknown
+from cabinbench.experiment.graph.evaluator import Evaluator
 from cabinbench.models import archive
-from cabinbench.parts.context import Context, Unlabelled
-from cabinbench.parts.model import Model
-from cabinbench.plugins.catalogue import NEEDS, Catalogue
-from cabinbench.plugins.registry import Entry, Registry
-from cabinbench.plugins.steps import Resolver, Step, walk
-from cabinbench.plugins.syntax import Spec, parse
+from cabinbench.pipeline.model import Model
+from cabinbench.pipeline.stages import Extract, Keep, Transform
+from cabinbench.registry.catalogue import NEEDS, Catalogue
+from cabinbench.registry.configured import Resolver, Step, walk
+from cabinbench.registry.discovery import Entry, Registry
+from cabinbench.registry.syntax import Spec, parse
 
 # Float32 sums differ a little with the company that a row keeps in a batch.
 TOLERANCE = 1e-4

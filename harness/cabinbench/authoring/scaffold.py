@@ -7,10 +7,12 @@ from pathlib import Path
 from string import Template
 
 from cabinbench.errors import InputError, unknown
-from cabinbench.plugins.hooks import KINDS
-from cabinbench.plugins.registry import Registry
+from cabinbench.registry.discovery import Registry
+from cabinbench.registry.hooks import KINDS
 
-TEMPLATES = {kind: kind for kind in KINDS} | {"end-to-end": "classifier"}
+TEMPLATES = {kind: kind for kind in KINDS if kind not in ("reader", "preprocessor")} | {
+    "end-to-end": "classifier"
+}
 
 
 def new_plugin(name: str, kind: str, parent: str | Path = ".") -> Path:

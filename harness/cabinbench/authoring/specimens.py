@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from cabinbench.contracts.blocks import Blocks
 from cabinbench.data.audio import Clips, Sound
 from cabinbench.data.batch import Batch
 from cabinbench.data.events import EventLog, Events
 from cabinbench.data.images import Images
 from cabinbench.data.signals import Signal, Signals
 from cabinbench.data.table import Table
-from cabinbench.parts.blocks import Blocks
 
 CLASSES = ("calm", "angry", "tired")
 # The classes first appear out of order, which shows up code that relies on that.

@@ -8,7 +8,7 @@ from cabinbench.data.events import Events
 from cabinbench.data.media import Media
 from cabinbench.data.signals import Signals
 from cabinbench.data.table import Table
-from cabinbench.keys import digest
+from cabinbench.digests import digest
 
 
 def fingerprints(batch: Batch) -> np.ndarray:

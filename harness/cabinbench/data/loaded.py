@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cabinbench.data.dataset import Dataset, Samples
+from cabinbench.contracts.dataset import Dataset
 from cabinbench.data.fingerprints import fingerprints
 from cabinbench.data.options import matching, relabel
 from cabinbench.data.outline import Ids, Modality, Outline
+from cabinbench.data.recordings import Samples
 from cabinbench.data.sources import Ready, Recorded
+from cabinbench.digests import digest
 from cabinbench.errors import InputError, unknown
-from cabinbench.keys import digest
 
 DEFAULT_EXTRACTORS = {
     "table": "identity",

@@ -8,9 +8,9 @@ import pandas as pd
 
 from cabinbench.data.audio import Clips, Sound
 from cabinbench.data.batch import Batch
-from cabinbench.data.dataset import Recording, Samples
 from cabinbench.data.events import EventLog, Events
 from cabinbench.data.images import Frames, Images
+from cabinbench.data.recordings import Recording, Samples
 from cabinbench.data.signals import Signal, Signals
 from cabinbench.data.windows import segments, window_starts
 from cabinbench.errors import InputError

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from cabinbench.data.batch import TICK
-from cabinbench.data.dataset import Interval, Recording
 from cabinbench.data.events import EventLog
+from cabinbench.data.recordings import Interval, Recording
 from cabinbench.errors import InputError
 
 

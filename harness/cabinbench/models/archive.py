@@ -21,7 +21,13 @@ from cabinbench.errors import InputError, PluginError
 FORMAT = 1
 STATE, WEIGHTS, HEADER = "state.skops", "weights.safetensors", "model.json"
 TRUSTED = (
-    *("cabinbench.data", "cabinbench.engine.stages", "cabinbench.models", "cabinbench.parts"),
+    *(
+        "cabinbench.data",
+        "cabinbench.pipeline.stages",
+        "cabinbench.models",
+        "cabinbench.contracts",
+        "cabinbench.pipeline",
+    ),
     *("lightgbm", "numpy.dtypes", "numpy.random", "scipy.sparse", "sklearn", "torch.nn", "xgboost"),
 )
 CONTAINERS = ("collections.OrderedDict", "collections.defaultdict", "numpy.dtype")

@@ -10,17 +10,17 @@ import pandas as pd
 
 from cabinbench.data.audio import Clips, Sound
 from cabinbench.data.batch import Batch
-from cabinbench.data.dataset import Recording, Samples
 from cabinbench.data.events import Events
 from cabinbench.data.images import Images
 from cabinbench.data.loaded import read_source
+from cabinbench.data.recordings import Recording, Samples
 from cabinbench.data.signals import Signals
 from cabinbench.data.sources import Ready, Recorded
 from cabinbench.data.table import Table
 from cabinbench.errors import InputError
-from cabinbench.plan.matrix import Matrix
-from cabinbench.plan.reading import Reader
-from cabinbench.plugins.syntax import Spec, parse
+from cabinbench.experiment.matrix import Matrix
+from cabinbench.experiment.reading import Reader
+from cabinbench.registry.syntax import Spec, parse
 
 SUFFIXES = {
     "audio": (".wav", ".flac", ".ogg", ".mp3"),

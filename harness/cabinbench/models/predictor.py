@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cabinbench.contracts.context import Context
 from cabinbench.data.sources import Ready, Recorded
 from cabinbench.data.table import Table
-from cabinbench.engine.features import CHUNK, looked_back
-from cabinbench.engine.fits import as_blocks
-from cabinbench.engine.stages import Extract, Transform
 from cabinbench.errors import InputError
+from cabinbench.experiment.graph.features import CHUNK, looked_back
+from cabinbench.experiment.graph.fits import as_blocks
 from cabinbench.files import atomic
 from cabinbench.models import archive
 from cabinbench.models.inputs import Intake
-from cabinbench.parts.context import Context
-from cabinbench.parts.model import Model
-from cabinbench.plugins.registry import Registry
+from cabinbench.pipeline.model import Model
+from cabinbench.pipeline.stages import Extract, Transform
+from cabinbench.registry.discovery import Registry
 
 IDS = ("sample", "subject", "recording", "start", "end")
 

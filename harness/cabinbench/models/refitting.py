@@ -8,25 +8,25 @@ import numpy as np
 from joblib import cpu_count
 
 from cabinbench.cache import Cache
+from cabinbench.contracts.context import Context
 from cabinbench.data.outline import Outline
-from cabinbench.engine.evaluator import Evaluator, Node
-from cabinbench.engine.features import Chunk, Features
-from cabinbench.engine.fits import After, Predict
-from cabinbench.engine.folds import Design, Fold
-from cabinbench.engine.pipeline import Grapher, Pipeline
-from cabinbench.engine.protocols import Split, shuffled
-from cabinbench.engine.results import TEST
-from cabinbench.engine.stages import Extract
-from cabinbench.engine.tuning import Tuned
 from cabinbench.errors import InputError, unknown
+from cabinbench.evaluation.protocols import Split, shuffled
+from cabinbench.execution.session import Resources
+from cabinbench.experiment.graph.builder import Grapher, Pipeline
+from cabinbench.experiment.graph.evaluator import Evaluator, Node
+from cabinbench.experiment.graph.features import Chunk, Features
+from cabinbench.experiment.graph.fits import After, Predict
+from cabinbench.experiment.graph.folds import Design, Fold
+from cabinbench.experiment.matrix import Matrix
+from cabinbench.experiment.rows import Rows
+from cabinbench.experiment.tuning import Tuned
 from cabinbench.models.inputs import Intake, Layout
 from cabinbench.models.predictor import Predictor
-from cabinbench.parts.context import Context
-from cabinbench.plan.matrix import Matrix
-from cabinbench.plan.rows import Rows
-from cabinbench.plugins.syntax import Spec, parse
-from cabinbench.runner.session import Resources
-from cabinbench.store import Store
+from cabinbench.pipeline.logs import TEST
+from cabinbench.pipeline.stages import Extract
+from cabinbench.registry.syntax import Spec, parse
+from cabinbench.store.folder import Store
 
 T = TypeVar("T")
 

@@ -1,0 +1,108 @@
+"""Running a matrix, as Python and the command line both do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cabinbench.execution.session import Resources, Session
+from cabinbench.experiment.graph.evaluator import graph
+from cabinbench.experiment.matrix import Matrix
+from cabinbench.store.folder import AXES, Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source = str | Path | Mapping[str, Any] | None
+WIDEST = 40  # characters in a cell of a preview
+DEMO = {
+    "dataset": "distraction_sim[drivers=10,step=0.5]",
+    "protocol": ["subject", "random"],
+    "selector": ["none", "mi[k=12]"],
+    "classifier": ["logistic", "knn", "majority"],
+}
+
+
+@dataclass(frozen=True)
+class Finished:
+    tables: set[str]
+    succeeded: bool
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Each row's name, axes, `folds_total` and `folds_done`; and the fits of the whole matrix."""
+
+    rows: list[dict[str, Any]]
+    fits: int
+    fits_cached: int
+    searches: int
+
+    def __str__(self) -> str:
+        from tabulate import tabulate
+
+        from cabinbench.reporting.render.sheets import plain, wrap
+
+        varied = [axis for axis in AXES if len({row[axis] for row in self.rows}) > 1]
+        axes = ["name"] * any(row["name"] for row in self.rows)
+        axes += [axis for axis in AXES if axis in ("dataset", "classifier", *varied)]
+        lines = [
+            [row["id"], *(row[axis] for axis in axes), f"{row['folds_done']}/{row['folds_total']}"]
+            for row in self.rows
+        ]
+        lines = [[wrap(plain(str(cell)), WIDEST) for cell in line] for line in lines]
+        table = tabulate(lines, ["id", *axes, "folds cached"], disable_numparse=True)
+        searches = f", {self.searches:,} of them searches of many trials" if self.searches else ""
+        return (
+            f"{table}\n\n{len(self.rows):,} rows; {self.fits_cached:,} fits cached; "
+            f"{self.fits:,} fits to do{searches}"
+        )
+
+
+def run(matrix: Source = None, *, out: str | Path, **keys: Any) -> "pd.DataFrame":
+    """Do what `out` lacks of a matrix, and return the leaderboard of the matrix's tables.
+
+    `matrix` is a TOML file or a mapping. `keys` replace its values, or are one of `jobs`,
+    `threads`, `device`, `scheduler` (a Dask address or client), `time_limit` (seconds a fit) and
+    `memory_limit` (GB a worker). A row that fails has the status "failed"; bad input raises
+    `InputError`.
+    """
+    from cabinbench.reporting.boards import leaderboard
+
+    return leaderboard(out, tables=complete(matrix, out, **keys).tables)
+
+
+def demo(out: str | Path = "runs/demo", **keys: Any) -> "pd.DataFrame":
+    """Run a small matrix on simulated drivers."""
+    return run(DEMO, out=out, **keys)
+
+
+def complete(matrix: Source, out: str | Path, **keys: Any) -> Finished:
+    with _session(keys) as session:
+        rows, succeeded = session.run(Matrix.read(matrix, **keys), out)
+    return Finished({row.table.record["id"] for row in rows if row.table}, succeeded)
+
+
+def dry_run(matrix: Source = None, *, out: str | Path | None = None, **keys: Any) -> Preview:
+    """What `run` would do. It reads the datasets, and neither fits nor stores anything."""
+    with _session(keys) as session:
+        rows = session.rows(Matrix.read(matrix, **keys))
+        store = Store(out) if out and (Path(out) / "store.json").exists() else None
+        planner, _ = session.plan(rows, store)
+    listed = [
+        {"id": row.record["id"], "name": row.record.get("name", ""), **row.record["axes"]}
+        | {"folds_total": len(row.results)}
+        | {"folds_done": sum(node.key not in planner.tasks for node in row.results.values())}
+        for row in rows
+    ]
+    fits = [task for task in planner.tasks.values() if task.node.fits]
+    nodes = graph(node for row in rows for node in row.results.values())
+    cached = sum(node.fits and key not in planner.tasks for key, node in nodes.items())
+    return Preview(listed, len(fits), cached, sum(task.tolerant for task in fits))
+
+
+def _session(keys: dict[str, Any]) -> Session:
+    """Takes the resources out of `keys`, which leaves those of the matrix."""
+    names = [field.name for field in fields(Resources)]
+    resources = {name: value for name in names if (value := keys.pop(name, None)) is not None}
+    return Session(Resources(**resources))

@@ -1,0 +1,111 @@
+"""Base classes of the fitted stages. Plain scikit-learn estimators work without them.
+
+Any of `fit`, `fit_transform`, `transform`, `predict` and `predict_proba` that has a parameter
+named `context` is handed a `Context`. Training rows go through `fit_transform` where there is
+one, and all other rows through `transform`. Inputs are read-only.
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from cabinbench.contracts.parameters import Parameters
+from cabinbench.contracts.space import Dimension
+
+
+class Component(Parameters, BaseEstimator):
+    """Annotated attributes are parameters; learned state ends in `_`, as in scikit-learn."""
+
+    # Where tuning looks, for each parameter that the user leaves unset.
+    space: ClassVar[Mapping[str, Dimension]] = {}
+    # Parameters that hold a component, or a list or table of them, each with its kind.
+    nested: ClassVar[Mapping[str, str]] = {}
+    # Without this, NaN is replaced by the training median, and `context.missing` says where.
+    accepts_missing: ClassVar[bool] = False
+    # Gets the unlabelled test side as `context.target`; its rows are ranked apart.
+    transductive: ClassVar[bool] = False
+    # Gets the recordings that are never scored as `context.calibration`; needs `transductive`.
+    calibrated: ClassVar[bool] = False
+    # What X is: a "matrix", "blocks" (`Blocks`), "samples" (a batch for each modality), or a
+    # matrix of "probabilities", which only a fusion that `gives` them can supply.
+    takes: ClassVar[str] = "matrix"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.accepts_missing
+        return tags
+
+
+class Preprocessor(Component):
+    """Turns one stream of one recording into named streams, before it is cut into windows.
+
+    `transform(stream)` returns a dict with the streams that `outputs` names, on the same clock.
+    It learns nothing, and its output at a moment may depend only on the input from `memory`
+    seconds before to `lookahead` seconds after. Either may be a property, or infinite.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = ("signal",)  # of signal, events, audio and image
+    # The kind of each stream that it gives, by name.
+    outputs: ClassVar[Mapping[str, str]] = {"signal": "signal"}
+    # The default extractor of some of those streams.
+    extractors: ClassVar[Mapping[str, str]] = {}
+    takes = "stream"
+    accepts_missing = True
+
+    if TYPE_CHECKING:
+
+        @property
+        def memory(self) -> float: ...
+
+        @property
+        def lookahead(self) -> float: ...
+
+
+class Extractor(Component):
+    """`transform(batch)` turns one modality's samples into a `Table`, with a row for each.
+
+    It is given only samples that have the modality. Without `fit`, it runs once per dataset, and
+    each row must depend on its own sample alone. With `fit(batch, y)`, it runs once per fold.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = ()  # of table, signal, events, audio and image
+    takes = "batch"
+    accepts_missing = True
+
+
+class Adapter(Component):
+    """`fit(X, y, context)`, then `transform(X)` to a matrix.
+
+    Columns keep their names and blocks if their number is unchanged, unless
+    `get_feature_names_out` renames them. To lay them out itself, it gives `Blocks`. In an
+    exported model it is frozen; if it has `calibrate(X, context)`, that is called first with
+    each new driver's calibration rows.
+    """
+
+    transductive = True
+
+
+class Selector(Component):
+    """`fit(X, y)` sets `support_`, a mask over the columns."""
+
+    def get_support(self) -> np.ndarray:
+        return self.support_
+
+
+class Fusion(Component):
+    """`fit(blocks, y)`, then `transform(blocks)` to one matrix."""
+
+    takes = "blocks"
+    gives: ClassVar[str] = "features"  # or "probabilities": one or more sets of a column per class
+
+
+class Classifier(ClassifierMixin, Component):
+    """`fit(X, y)`, then `predict_proba(X)` with a column per class in sorted order, or `predict`.
+
+    In a run, `y` holds the numbers from 0 up, and each occurs.
+    """
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -1,0 +1,1 @@
+"""Who is held out, and the audit that looks for leaks."""

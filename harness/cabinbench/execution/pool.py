@@ -1,0 +1,170 @@
+"""Worker processes that can die, or be killed, one at a time.
+
+They are fresh interpreters that never import the caller's script, so it needs no main guard.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any, Protocol
+
+from cabinbench.cache import Cache
+from cabinbench.execution.execute import THREAD_VARIABLES, Failure, Job, execute
+from cabinbench.execution.worker import DONE, FIT
+from cabinbench.experiment.graph.evaluator import Evaluator, Node
+
+PATROL = 0.1
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float | None = None  # for one fit
+    gigabytes: float | None = None  # for one worker
+
+
+class Backend(Protocol):
+    """Where jobs run. `reads` are the nodes whose values a job will ask for."""
+
+    @property
+    def cores(self) -> int: ...
+
+    def submit(self, job: Job, reads: Iterable[Node[Any]] = ()) -> None: ...
+
+    def wait(self) -> tuple[Job, Any]:
+        """The next job to end, and its value or `Failure`."""
+
+    def close(self) -> None: ...
+
+
+class Worker:
+    def __init__(self, messages: SimpleQueue[tuple["Worker", str, Any]]) -> None:
+        environment = os.environ | dict.fromkeys([*THREAD_VARIABLES, "NUMBA_NUM_THREADS"], "1")
+        environment |= {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", "from cabinbench.execution.worker import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment | {"PYTHONHASHSEED": "0"},
+            start_new_session=True,
+        )
+        self.job: Job | None = None
+        self.since: float | None = None
+        self.verdict: str | None = None
+        threading.Thread(target=self._listen, args=[messages], daemon=True).start()
+
+    def send(self, job: Job) -> None:
+        assert self.process.stdin
+        self.job, self.since = job, None
+        with suppress(OSError):  # it has died, which its listener reports
+            self.process.stdin.write(pickle.dumps(job))
+            self.process.stdin.flush()
+
+    def patrol(self, limits: Limits) -> None:
+        import psutil
+
+        if limits.seconds and self.since and time.monotonic() - self.since > limits.seconds:
+            self.verdict = f"a fit ran past the time limit of {limits.seconds:g} s"
+        with suppress(psutil.Error):
+            own = psutil.Process(self.process.pid)
+            used = sum(p.memory_info().rss for p in (own, *own.children(recursive=True))) / 2**30
+            if limits.gigabytes and used > limits.gigabytes:
+                self.verdict = f"a fit went past the memory limit of {limits.gigabytes:g} GB"
+        if self.verdict:
+            self.kill()
+
+    def kill(self) -> None:
+        """With every process that it started."""
+        with suppress(ProcessLookupError):
+            if os.name == "posix":
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.kill()
+        self.process.wait()
+        with suppress(OSError):
+            assert self.process.stdin
+            self.process.stdin.close()
+
+    def _listen(self, messages: SimpleQueue[tuple["Worker", str, Any]]) -> None:
+        assert self.process.stdout
+        try:
+            with self.process.stdout, suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    event, value = pickle.load(self.process.stdout)
+                    messages.put((self, event, value))
+        except Exception as error:
+            self.verdict = f"the worker's answer cannot be read ({error!r})"
+            self.process.kill()
+        code = self.process.wait()
+        cause = f"killed by {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
+        messages.put((self, "died", Failure(self.verdict or f"the worker died ({cause})")))
+
+
+class Pool:
+    """Starts workers as jobs need them."""
+
+    def __init__(self, limits: Limits, cores: int = 1) -> None:
+        self._limits, self.cores = limits, cores
+        self._workers: list[Worker] = []
+        self._messages: SimpleQueue[tuple[Worker, str, Any]] = SimpleQueue()
+        self._patrolled = 0.0
+
+    def warm(self, workers: int) -> None:
+        """Start some ahead of their jobs: their imports take as long as many a fit."""
+        while len(self._workers) < min(workers, self.cores):
+            self._workers.append(Worker(self._messages))
+
+    def submit(self, job: Job, reads: Iterable[Node[Any]] = ()) -> None:
+        idle = (w for w in self._workers if w.job is None and w.process.poll() is None)
+        if not (worker := next(idle, None)):
+            self._workers.append(worker := Worker(self._messages))
+        worker.send(job)
+
+    def wait(self) -> tuple[Job, Any]:
+        while True:
+            if self._limits != Limits() and time.monotonic() - self._patrolled > PATROL:
+                self._patrolled = time.monotonic()
+                for busy in (worker for worker in self._workers if worker.job):
+                    busy.patrol(self._limits)
+            try:
+                worker, event, value = self._messages.get(timeout=PATROL)
+            except Empty:
+                continue
+            if event == FIT:
+                worker.since = time.monotonic()
+                continue
+            if event != DONE:
+                worker.kill()
+                self._workers.remove(worker)
+            job, worker.job = worker.job, None
+            if job:
+                return job, value
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.kill()
+
+
+class Here:
+    """No workers: jobs run in this process, where a debugger can reach them."""
+
+    cores = 1
+
+    def __init__(self) -> None:
+        self._evaluator, self._jobs = Evaluator(Cache()), list[Job]()
+
+    def submit(self, job: Job, reads: Iterable[Node[Any]] = ()) -> None:
+        self._jobs.append(job)
+
+    def wait(self) -> tuple[Job, Any]:
+        job = self._jobs.pop()
+        return job, execute(job, self._evaluator)
+
+    def close(self) -> None:
+        self._jobs.clear()

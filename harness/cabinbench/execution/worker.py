@@ -1,0 +1,54 @@
+"""A worker process: jobs come pickled on standard input, and answers leave on standard output."""
+
+import importlib
+import os
+import pickle
+import sys
+import threading
+from queue import SimpleQueue
+from typing import Any
+
+from cabinbench.cache import Cache
+from cabinbench.execution.execute import Job, execute, limit_threads
+from cabinbench.experiment.graph.evaluator import Evaluator
+
+FIT, DONE = "fit", "done"
+
+
+def serve() -> None:
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # Whatever a plugin prints or reads must not touch the pipes.
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    jobs: SimpleQueue[Job] = SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                jobs.put(pickle.load(requests))
+        finally:
+            # The run has ended or was killed, and no worker may outlive it.
+            os._exit(0)
+
+    def answer(*message: Any) -> None:
+        sys.stdout.flush()
+        answers.write(pickle.dumps(message))
+        answers.flush()
+
+    threading.Thread(target=listen, daemon=True).start()
+    evaluator, threads = Evaluator(Cache(), on_fit=lambda: answer(FIT, None)), 1
+    wanted_soon = [
+        "cabinbench.pipeline.model",
+        "cabinbench.pipeline.stages",
+        "cabinbench.data.loaded",
+    ]
+    while True:
+        while wanted_soon and jobs.empty():
+            importlib.import_module(wanted_soon.pop())
+        job = jobs.get()
+        if job.threads != threads:
+            limit_threads(threads := job.threads)
+        value = execute(job, evaluator)
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            torch.cuda.empty_cache()  # the other workers share the GPU
+        answer(DONE, value)

@@ -1,0 +1,126 @@
+"""Finding plugins, and the names that they register."""
+
+import importlib
+import importlib.metadata
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial, reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from cabinbench.contracts.space import Dimension
+from cabinbench.digests import digest
+from cabinbench.errors import InputError, unknown
+from cabinbench.registry import hooks
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A registered name. `file` is set where the class lives in a single-file plugin."""
+
+    kind: str
+    name: str
+    target: str
+    package: str
+    file: Path | None = None
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    space: Mapping[str, Dimension] = field(default_factory=dict)
+    summary: str | None = None
+
+    @property
+    def module(self) -> str:
+        return self.target.partition(":")[0]
+
+    def load(self) -> type:
+        module = import_file(self.file) if self.file else importlib.import_module(self.module)
+        found: Any = reduce(getattr, self.target.partition(":")[2].split("."), module)
+        return found
+
+
+class Registry:
+    """The installed plugins and those in `files`. One that is broken takes no other with it."""
+
+    def __init__(self, files: Sequence[Path] = ()) -> None:
+        self.entries: list[Entry] = []
+        self.broken: dict[str, str] = {}
+        for point in _entry_points():
+            self._add(point.dist.name if point.dist else point.name, point.load)
+        for file in files:
+            if not file.is_file():
+                raise InputError(f"the plugin file {file} does not exist")
+            self._add(file.name, partial(import_file, file), file)
+            if file.name in self.broken:
+                raise InputError(f"the plugin {file} is broken: {self.broken[file.name]}")
+
+    @property
+    def packages(self) -> set[str]:
+        """The top-level modules that registered components live in."""
+        return {entry.module.partition(".")[0] for entry in self.entries}
+
+    def find(self, kind: str, name: str) -> Entry:
+        if ":" in name:
+            return Entry(kind, name, name, package=name.partition(":")[0].partition(".")[0])
+        named = [entry for entry in self.entries if entry.name == name]
+        found = [entry for entry in named if entry.kind == kind]
+        if len(found) > 1:
+            offers = " and ".join(f"{entry.package} ({entry.target})" for entry in found)
+            raise InputError(f"the {kind} '{name}' is registered by {offers}; use its module:Class")
+        if found:
+            return found[0]
+        if named:
+            raise InputError(f"'{name}' is registered as {named[0].kind}, not as {kind}")
+        names = [entry.name for entry in self.entries if entry.kind == kind]
+        broken = (f"\nthe plugin {plugin} is broken: {why}" for plugin, why in self.broken.items())
+        raise InputError(unknown(kind, name, names) + "".join(broken))
+
+    def _add(self, package: str, load: Callable[[], Any], file: Path | None = None) -> None:
+        entries: list[Entry] = []
+
+        def register(kind: str, name: str, component: type | str, **extras: Any) -> None:
+            if not isinstance(component, str):
+                component = f"{component.__module__}:{component.__qualname__}"
+            own = file if file and component.startswith(f"{_module_name(file)}:") else None
+            given = {key: value for key, value in extras.items() if value is not None}
+            entries.append(Entry(kind, name, component, package, own, **given))
+
+        # A manager of its own, so that a failure half way registers nothing.
+        manager = pluggy.PluginManager("cabinbench")
+        manager.add_hookspecs(hooks)
+        try:
+            manager.register(load(), package)
+            manager.check_pending()
+            for kind in hooks.KINDS:
+                getattr(manager.hook, f"register_{kind}s")(register=partial(register, kind))
+        except (Exception, SystemExit) as error:
+            self.broken[package] = f"{type(error).__name__}: {error}"
+        else:
+            self.entries += entries
+
+
+def _entry_points() -> list[importlib.metadata.EntryPoint]:
+    return sorted(importlib.metadata.entry_points(group="cabinbench"), key=lambda p: p.value)
+
+
+@cache
+def installed() -> Registry:
+    return Registry()
+
+
+def _module_name(file: Path) -> str:
+    return f"cabinbench_file_{file.stem}"
+
+
+def import_file(file: Path) -> ModuleType:
+    """A single-file plugin as a module, run again only once its text has changed."""
+    name, source = _module_name(file), file.read_bytes()
+    version = digest(str(file), source)
+    if getattr(sys.modules.get(name), "__digest__", None) != version:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(file)
+        exec(compile(source, file, "exec"), vars(module))
+        vars(module)["__digest__"] = version
+    return sys.modules[name]

@@ -1,0 +1,1 @@
+"""Leaderboards, computed from stored results alone."""

@@ -1,0 +1,1 @@
+"""A leaderboard as text, records, figures and the HTML report."""

@@ -1,0 +1,1 @@
+"""The results of runs on disk, and the metrics that score them."""
