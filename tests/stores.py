@@ -8,13 +8,9 @@ import pyarrow as pa
 import pytest
 
 from cabinbench.digests import digest
-from cabinbench.store.folder import AXES, Store
+from cabinbench.store.folder import Store
+from cabinbench.store.migration import DEFAULTS
 
-DEFAULTS = dict.fromkeys(AXES, "none") | {
-    **{"modalities": "all", "extractor": "default", "scale": "zscore", "adapter": "none"},
-    **{"selector": "none", "fusion": "concat", "classifier": "logistic", "split_seed": 0},
-    **{"inner_folds": 3, "trials": 0, "sampler": "tpe", "metric": "macro_f1"},
-}
 COST = {"stage": "classify", "component": "c", "fit_s": 2.0, "predict_s": 0.1, "peak_mb": 50.0}
 
 
@@ -64,7 +60,9 @@ class Results:
             "id": digest(table, axes, self.record["shuffled"], self.record["split_seed"])[:10],
             "key": key,
             "table": None if error else self.id,
-            "axes": DEFAULTS | table | {"folds": len(self.record["folds"])} | axes,
+            "axes": table | DEFAULTS | {"split_seed": 0, "folds": len(self.record["folds"])} | axes,
+            "defaults": DEFAULTS,
+            "ingredients": {},
             "seeds": list(seeds),
             "access": access,
             "matrix": table | axes,
@@ -72,8 +70,7 @@ class Results:
             "provenance": {"python": "3.11"},
         } | ({"error": error} if error else {})
         row |= {"name": name} if name else {}
-        self.store.add_row(row)
-        return row
+        return self.store.add_row(row)
 
     def add(self, skill, failing=(), unfinished=(), blanked=(), record=None, **row):
         """A row that knows the label with probability `skill`, and otherwise guesses."""

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cabinbench.experiment.matrix import Matrix
-from cabinbench.store.folder import AXES
+from cabinbench.experiment.matrix import AXES, Matrix
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = sorted(matrix.parent for matrix in ROOT.glob("results/*/matrix.toml"))

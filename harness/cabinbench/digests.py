@@ -1,5 +1,6 @@
 """Digests of content, which name everything in the cache and the store."""
 
+import ast
 import dataclasses
 import hashlib
 import time
@@ -10,6 +11,7 @@ from typing import Any
 from cabinbench.files import atomic, cache_folder
 
 LARGE_FILE = 2**26
+ABSENT = "absent"
 
 
 def digest(*values: Any, files: dict[Path, str] | None = None) -> str:
@@ -66,6 +68,39 @@ def file_digest(path: Path) -> str:
         with atomic(memo) as draft:
             draft.write_text(_sha256(path))
     return memo.read_text()
+
+
+def source_digest(source: bytes | str) -> str:
+    """The digest of Python code, whatever its comments, docstrings and layout."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return digest(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            node.body = [statement for statement in node.body if not _does_nothing(statement)]
+    return digest(ast.unparse(tree))
+
+
+def _does_nothing(statement: ast.stmt) -> bool:
+    bare = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return bare or isinstance(statement, ast.Pass)
+
+
+def path_state(path: str) -> str:
+    """The digest of what is at a path now, or `ABSENT`. `FOLDER/*` stands for its list of names."""
+    where = Path(path)
+    try:
+        if where.name == "*":
+            names = (entry.name for entry in where.parent.iterdir())
+            return digest(sorted(name for name in names if name != "__pycache__"))
+        if where.is_file() or where.is_dir():
+            return (
+                source_digest(where.read_bytes()) if where.suffix == ".py" else file_digest(where)
+            )
+    except OSError:
+        pass
+    return ABSENT
 
 
 def _sha256(path: Path) -> str:

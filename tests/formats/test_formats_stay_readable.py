@@ -17,7 +17,7 @@ FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 
 def test_there_is_a_fixture_of_the_current_format():
     from cabinbench.models import archive
-    from cabinbench.store.folder import FORMAT
+    from cabinbench.store.records import FORMAT
 
     assert FORMATS[-1].name == f"format-{max(FORMAT, archive.FORMAT)}"
 

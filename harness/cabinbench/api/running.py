@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from cabinbench.execution.session import Resources, Session
 from cabinbench.experiment.graph.evaluator import graph
-from cabinbench.experiment.matrix import Matrix
-from cabinbench.store.folder import AXES, Store
+from cabinbench.experiment.matrix import AXES, Matrix
+from cabinbench.store.folder import Store
 
 if TYPE_CHECKING:
     import pandas as pd

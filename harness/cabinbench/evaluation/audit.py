@@ -7,7 +7,7 @@ import numpy as np
 from cabinbench.data.batch import TICK
 from cabinbench.data.outline import Outline
 from cabinbench.evaluation.protocols import Split
-from cabinbench.store.folder import Finding
+from cabinbench.store.records import Finding
 
 # A few distinct rows that everyone repeats, as in coded answers, are no copies.
 MIN_DISTINCT = 0.3

@@ -7,7 +7,7 @@ import numpy as np
 from cabinbench.contracts.blocks import Blocks
 
 if TYPE_CHECKING:
-    from cabinbench.store.folder import Finding
+    from cabinbench.store.records import Finding
 
 MAX_ROWS, MIN_ROWS = 2000, 30
 # The share of chance's mistakes that such a column may still make.

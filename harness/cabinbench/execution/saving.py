@@ -8,7 +8,8 @@ from cabinbench.data.outline import Ids
 from cabinbench.execution.execute import Failure
 from cabinbench.experiment.rows import Row, Table
 from cabinbench.pipeline.logs import Outcome
-from cabinbench.store.folder import Cost, FoldRecord, Store
+from cabinbench.store.folder import Store
+from cabinbench.store.records import Cost, FoldRecord
 
 
 def save_table(store: Store, table: Table) -> None:

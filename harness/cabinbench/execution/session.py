@@ -123,7 +123,7 @@ class Session:
         for table in tables.values():
             save_table(store, table)
         for row in rows:
-            store.add_row(row.record)
+            row.record = store.add_row(row.record)
         planner, missing = self.plan(rows, store)
         succeeded = all(row.table for row in rows)
         for key, outcome in self._outcomes(planner, missing, rows):

@@ -76,6 +76,9 @@ class Axes(BaseModel):
         }
 
 
+AXES = tuple(name for name in Axes.model_fields if name != "seed")
+
+
 class Named(Axes):
     name: Annotated[str, StringConstraints(strip_whitespace=True, max_length=80)] = ""
 

@@ -17,13 +17,13 @@ from cabinbench.experiment.graph.builder import Grapher, Pipeline, chains
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
 from cabinbench.experiment.graph.features import Load
 from cabinbench.experiment.graph.folds import Design, Fold
-from cabinbench.experiment.matrix import Matrix
+from cabinbench.experiment.matrix import AXES, Axes as Axes_, Matrix
 from cabinbench.experiment.reading import READERS, Reader
 from cabinbench.experiment.tuning import Search, Tuned
 from cabinbench.pipeline.logs import Outcome
 from cabinbench.registry.code import CORE_LIBRARIES, installed_versions
 from cabinbench.registry.configured import Choose, Step, walk
-from cabinbench.store.folder import AXES, RowRecord, TableRecord
+from cabinbench.store.records import RowRecord, TableRecord
 
 BEFORE_CLASSIFIER = ("extractor", "scale", "adapter", "selector", "fusion")
 Axes = dict[str, Any]
@@ -206,6 +206,12 @@ class Rows:
             key=key,
             table=table,
             axes=shown,
+            defaults={
+                a: Axes_.model_fields[a].default[0]
+                for a in AXES
+                if a not in ("dataset", "protocol", "split_seed", "folds")
+            },
+            ingredients={},
             seeds=axes["seed"],
             access="transductive" if any(s.about.transductive for s in steps) else "inductive",
             matrix=shown | {name: value for name, value in extras.items() if value},

@@ -1,136 +1,63 @@
 """The results of runs, as plain JSON and Parquet. Reading them needs no plugin and runs no code.
 
     store.json                                      the format's version
+    latest.json                                     a `Latest`
     tables/TABLE.json                               a `TableRecord`
     tables/TABLE.parquet                            sample, subject, recording, fold, true
-    rows/ROW/row.json                               a `RowRecord`
-    rows/ROW/KEY/predictions/seed-S-fold-F.parquet  sample, subject, fold, seed, true, predicted,
-                                                    and p_CLASS for each class
+    rows/ROW/row.json                               the `RowRecord` of the current version
+    rows/ROW/KEY/row.json                           that of an earlier version
+    rows/ROW/KEY/predictions/seed-S-fold-F.parquet  sample, subject, fold, seed, start, end, true,
+                                                    predicted, and p_CLASS for each class
     rows/ROW/KEY/blanked/seed-S-fold-F.parquet      sample, and the prediction without each modality
     rows/ROW/KEY/folds/seed-S-fold-F.json           a `FoldRecord`, written last: the fold is done
 
-A table's samples and a row's predictions come fold after fold, in one order. `KEY` covers data
-and code, so the folds of different versions never mix.
+A table's samples and a row's predictions come fold after fold, in one order. Each version of a row
+has its own `KEY`, so the folds of different data or code never mix. Only `remove` deletes.
 """
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
+from cabinbench.digests import ABSENT, digest, path_state
 from cabinbench.errors import InputError
 from cabinbench.files import atomic
+from cabinbench.store import migration
+from cabinbench.store.records import FORMAT, FoldRecord, Ingredient, Latest, RowRecord, TableRecord
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-FORMAT = 1
-AXES = (
-    *("dataset", "protocol", "modalities", "lookback", "train_step", "extractor", "scale"),
-    *("adapter", "selector", "fusion", "classifier", "split_seed", "folds", "inner_folds"),
-    *("trials", "sampler", "metric"),
-)
-
-
-class Finding(TypedDict):
-    """What the audit found. `check` is one of `subjects`, `overlap`, `duplicates`,
-    `subject_decides`, `missing_class` and `giveaway`."""
-
-    check: str
-    message: str
-
-
-class TableRecord(TypedDict):
-    """Samples and folds. Equal data, equally split, has the same `id` on every machine."""
-
-    id: str
-    data: str  # the digest of the samples alone, which tables of other protocols share
-    dataset: str
-    protocol: str
-    split_seed: int
-    folds: list[str]  # what each fold holds out
-    classes: list[str]
-    positive: str | None
-    ordered: bool
-    modalities: list[str]
-    samples: int
-    subjects: int | None
-    leaky: bool | None
-    simulated: bool
-    shuffled: bool  # a control, on shuffled labels
-    audit: list[Finding]
-    caveat: str
-    citation: str
-    licence: str
-
-
-class RowRecord(TypedDict):
-    """A pipeline on a table. `table` is None, and `error` says why, if the data did not load."""
-
-    id: str
-    key: str
-    table: str | None
-    axes: dict[str, Any]  # a value for each of AXES
-    seeds: list[int]
-    access: Literal["inductive", "transductive"]
-    matrix: dict[str, Any]  # the keys of a matrix that gives this row alone
-    base: str  # where that matrix's paths start
-    provenance: dict[str, Any]
-    name: NotRequired[str]  # of its `[[pipeline]]`
-    error: NotRequired[str]
-
-
-class Cost(TypedDict):
-    """One stage's share of a fold, as measured when it was computed."""
-
-    stage: str
-    component: str
-    fit_s: float
-    predict_s: float  # for all the fold's test samples
-    others_s: float  # for the test samples without each modality, and for calibration rows
-    peak_mb: float | None
-
-
-class FoldRecord(TypedDict, total=False):
-    """A failed fold has only `status`, `seed`, `fold`, `error` and `traceback`."""
-
-    status: Literal["ok", "failed"]
-    seed: int
-    fold: int
-    error: str
-    traceback: str
-    probabilities: bool  # False if the classifier has none, and the stored ones are 0 or 1
-    parameters: list[dict[str, Any]]  # each stage's `stage`, `component` and `params`
-    costs: list[Cost]
-    notes: list[str]
-    audit: list[Finding]
-    # Each has `stage`, `component`, `kind` and `title`. A "curve" has `x`, `lines`, `x_label` and
-    # `y_label`; a "ranking" `names` and `values`; a selector's "columns" the `names` that it kept.
-    exhibits: list[dict[str, Any]]
-    # `metric`, `inner_folds`, `chosen` (a name to a value), and `trials`, each with `params`,
-    # `score` (or null) and `state`: "complete", "pruned" or "failed".
-    tuning: dict[str, Any] | None
-
 
 class Store:
+    """A folder of results."""
+
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         marker = self.folder / "store.json"
         if not marker.is_file():
             raise InputError(f"{folder} holds no results; `cabinbench run --out DIR` makes some")
-        if (version := _read(marker).get("format")) != FORMAT:
+        self._marker = _read(marker)
+        if (version := self._marker.get("format")) not in range(1, FORMAT + 1):
             raise InputError(f"{folder} has format {version}; upgrade cabinbench to read it")
+        self._states: dict[str, str] = {}
 
     @classmethod
     def create(cls, folder: str | Path) -> "Store":
+        """Open a store for writing, and make it if there is none."""
         marker = Path(folder) / "store.json"
         if Path(folder).is_file():
             raise InputError(f"{folder} is a file; the results need a folder")
         if not marker.exists():
             _write(marker, {"format": FORMAT})
+        elif (version := cls(folder)._marker["format"]) < FORMAT:
+            _write(marker, {"format": FORMAT, "first_format": version})
         return cls(folder)
 
     def tables(self) -> dict[str, TableRecord]:
@@ -140,11 +67,35 @@ class Store:
         return self.folder / "tables" / f"{table}.parquet"
 
     def rows(self) -> list[RowRecord]:
-        return [_read(path) for path in sorted(self.folder.glob("rows/*/row.json"))]
+        """The current version of each row."""
+        return [self._row(path) for path in sorted(self.folder.glob("rows/*/row.json"))]
+
+    def earlier(self, row: RowRecord) -> list[RowRecord]:
+        """The other versions of a row, the latest first."""
+        found = map(self._row, self._results(row).parent.glob("*/row.json"))
+        others = [version for version in found if version["key"] != row["key"]]
+        return sorted(others, key=lambda each: each["provenance"].get("date", ""), reverse=True)
+
+    def listed(self) -> list[tuple[RowRecord, list[FoldRecord]]]:
+        """Each row with its folds, and its earlier versions that hold folds that it lacks."""
+        found = []
+        for row in self.rows():
+            covered: set[tuple[int, int]] = set()
+            for version in (row, *self.earlier(row)):
+                folds = [fold for fold in self.folds(version) if fold["seed"] in version["seeds"]]
+                done = {(fold["seed"], fold["fold"]) for fold in folds if fold["status"] == "ok"}
+                if version is row or done - covered:
+                    found.append((version, folds))
+                covered |= done
+        return found
 
     def folds(self, row: RowRecord) -> list[FoldRecord]:
         found = [_read(path) for path in (self._results(row) / "folds").glob("seed-*.json")]
         return sorted(found, key=lambda fold: (fold["seed"], fold["fold"]))
+
+    def latest(self) -> Latest:
+        path = self.folder / "latest.json"
+        return _read(path) if path.exists() else Latest(date="", ingredients={}, files={})
 
     def predictions(self, row: RowRecord) -> Path:
         return self._results(row) / "predictions"
@@ -162,47 +113,125 @@ class Store:
         return done and self.fold_file(row, "predictions", seed, fold).exists()
 
     def add_table(self, table: TableRecord, samples: Callable[[], "pa.Table"]) -> None:
-        """The id settles the samples, but not what is said of them."""
+        """Save a table. Its id settles the samples, so only what is said of them is updated."""
         path = self.folder / "tables" / f"{table['id']}.json"
         if not self.samples(table["id"]).exists():
             _write_parquet(self.samples(table["id"]), samples())
         if not path.exists() or _read(path) != table:
             _write(path, table)
 
-    def add_row(self, row: RowRecord) -> None:
-        """Announce a row. Earlier seeds of the same data and code stay, unless they failed."""
-        path = self._results(row).with_name("row.json")
-        with FileLock(self.folder / ".lock"):
-            stored: RowRecord | None = _read(path) if path.exists() else None
-            if stored and "name" in stored:
-                row = {"name": stored["name"], **row}
-            if stored and stored["table"]:
-                if not row["table"]:
-                    return  # data that did not load this time says nothing against its results
-                if all(stored.get(part) == row.get(part) for part in ("key", "seeds", "name")):
-                    return
-            same = stored and stored["key"] == row["key"]
+    def version_for(self, row: RowRecord, recompute: bool = False) -> RowRecord:
+        """The planned row with the `id` and `key` under which this store will hold it.
+
+        It continues a stored version that has the same plan, provided that no file which that
+        version read has changed. Otherwise it is a new version.
+        """
+        row = {**row, "plan": row["key"], "id": self._inherited.find(row)}
+        twins = [version for version in self._versions(row) if version.get("plan") == row["plan"]]
+        for twin in () if recompute else twins:
+            reads = {item for fold in self.folds(twin) for item in fold.get("reads", {}).items()}
+            if not twin.get("recomputed") and all(self._state(p) == then for p, then in reads):
+                return {**row, "key": twin["key"]}
+        taken = {twin["key"] for twin in twins}
+        while row["key"] in taken:
+            row["key"] = digest(row["key"])
+        return row
+
+    def add_row(self, row: RowRecord, recompute: bool = False) -> RowRecord:
+        """Make a planned row the current version, and return it as it is stored.
+
+        Earlier seeds of that version stay in it, unless they failed.
+        """
+        with self._lock:
+            row = self.version_for(row, recompute)
+            versions = self._versions(row)
+            current = versions[0] if versions else None
+            if current and current["table"] and not row["table"]:
+                return row  # data that did not load this time says nothing against its results
+            if current and "name" in current:
+                row = {"name": current["name"], **row}
             folds = self.folds(row)
-            failed = {fold["seed"] for fold in folds if fold["status"] != "ok"} - set(row["seeds"])
-            for seed in failed:
-                for file in self._results(row).glob(f"*/seed-{seed}-*"):
-                    file.unlink()
-            seeds = {*row["seeds"], *(fold["seed"] for fold in folds)}
-            seeds.update(stored["seeds"] if stored and same else ())
-            _write(path, {**row, "seeds": sorted(seeds - failed)})
+            seeds = {fold["seed"] for fold in folds}
+            seeds.update(*(each["seeds"] for each in versions if each["key"] == row["key"]))
+            seeds -= {fold["seed"] for fold in folds if fold["status"] != "ok"}
+            row["seeds"] = sorted(seeds | set(row["seeds"]))
+            for old in versions if recompute else versions[:1]:
+                if old["table"] and old["key"] != row["key"]:
+                    marks = {"recomputed": True} if recompute else {}
+                    _write(self._results(old) / "row.json", {**old, **marks})
+            parts = ("key", "seeds", "name", "ingredients", "error")
+            if not current or any(current.get(part) != row.get(part) for part in parts):
+                _write(self._results(row).with_name("row.json"), row)
+        return row
 
     def add_fold(self, row: RowRecord, record: FoldRecord, **parts: "pa.Table") -> None:
         if self.is_done(row, record["seed"], record["fold"]):
             return  # another run got there first
+        if reads := {p: d for p, d in record.get("reads", {}).items() if p not in self._states}:
+            self._states |= reads
+            self.note({}, reads)
         for part, table in parts.items():
             _write_parquet(self.fold_file(row, part, record["seed"], record["fold"]), table)
         _write(self.fold_file(row, "folds", record["seed"], record["fold"]), record)
-        # Stale results go only once there is something to take their place.
-        own = self._results(row)
-        stale = [path for path in own.parent.iterdir() if path.is_dir() and path != own]
-        if stale and parts and _read(own.with_name("row.json"))["key"] == row["key"]:
-            for path in stale:
-                shutil.rmtree(path, ignore_errors=True)
+
+    def refresh(self, ingredients: Mapping[str, Ingredient]) -> None:
+        """Record what a run uses, and look again at the files behind all other rows."""
+        for ingredient in ingredients.values():
+            self._states |= ingredient["files"]
+        files = {path: self._state(path) for path in {*self.latest()["files"], *self._states}}
+        # A file that is gone, as on another machine, says nothing against the rows that read it.
+        self.note(ingredients, {path: state for path, state in files.items() if state != ABSENT})
+
+    def note(self, ingredients: Mapping[str, Ingredient], files: Mapping[str, str]) -> None:
+        with self._lock:
+            latest = self.latest()
+            latest["date"] = datetime.now(UTC).isoformat()
+            latest["ingredients"] |= ingredients
+            latest["files"] |= files
+            _write(self.folder / "latest.json", latest)
+
+    def size(self, row: RowRecord) -> int:
+        """The bytes that this version of a row takes."""
+        return sum(path.stat().st_size for path in self._results(row).rglob("*") if path.is_file())
+
+    def remove(self, row: RowRecord) -> None:
+        """Delete one version of a row. If it was the current one, the latest other takes over."""
+        path = self._results(row).with_name("row.json")
+        with self._lock:
+            if self._row(path)["key"] == row["key"]:
+                if not (others := self.earlier(row)):
+                    return shutil.rmtree(path.parent)
+                _write(path, others[0])
+            if self._results(row).exists():
+                shutil.rmtree(self._results(row))
+
+    @cached_property
+    def _lock(self) -> FileLock:
+        return FileLock(self.folder / ".lock")
+
+    @cached_property
+    def _inherited(self) -> migration.InheritedIds:
+        old = self._marker.get("first_format", self._marker["format"]) < FORMAT
+        rows = self.rows() if old else []
+        return migration.InheritedIds(each for row in rows for each in (row, *self.earlier(row)))
+
+    def _versions(self, row: RowRecord) -> list[RowRecord]:
+        """All that are stored under this row's id, the current one first."""
+        path = self._results(row).with_name("row.json")
+        return [current := self._row(path), *self.earlier(current)] if path.exists() else []
+
+    def _row(self, path: Path) -> RowRecord:
+        stored = _read(path)
+        return stored if "ingredients" in stored else migration.row(stored, self._tables)
+
+    @cached_property
+    def _tables(self) -> dict[str, TableRecord]:
+        return self.tables()
+
+    def _state(self, path: str) -> str:
+        if path not in self._states:
+            self._states[path] = path_state(path)
+        return self._states[path]
 
     def _results(self, row: RowRecord) -> Path:
         if not (row["id"].isalnum() and row["key"].isalnum()):

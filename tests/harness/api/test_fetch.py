@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from cabinbench import Download, InputError
+from cabinbench.api import fetching
 from cabinbench.api.fetching import fetch
 from cabinbench_datasets.public.muse import Muse
 

@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata
 
-from cabinbench.experiment.matrix import Axes
 from cabinbench.reporting.boards import leaderboard, render
 from cabinbench.reporting.statistics.comparisons import effects
 from cabinbench.reporting.statistics.ranking import rank
-from cabinbench.reporting.statistics.results import DEFAULTS
 from stores import Results
 
 
@@ -48,10 +46,6 @@ def test_mean_ranks_cover_the_pipelines_that_finished_everywhere(tmp_path):
     expected = rankdata(-scores, axis=1).mean(0)
     np.testing.assert_allclose(rows.groupby("classifier").mean_rank.first(), expected)
     assert "Mean ranks" in render(tmp_path)
-
-
-def test_the_defaults_that_go_without_saying_are_the_matrixs():
-    assert {axis: str(Axes.model_fields[axis].default[0]) for axis in DEFAULTS} == DEFAULTS
 
 
 def test_splits_are_averaged_for_the_pipelines_that_finished_on_all(tmp_path):

@@ -150,6 +150,6 @@ def test_bad_input_names_its_cause(tmp_path):
 
 def test_text_needs_no_heavy_library_and_no_plugin(tmp_path):
     Results(tmp_path).add(0.5)
-    code = "import sys, cabinbench.board as b; b.render(sys.argv[1]); print(*sys.modules)"
+    code = "import sys, cabinbench as b; b.render(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).split()
     assert not {"pandas", "scipy", "matplotlib", "sklearn", "cabinbench_plugins"} & set(loaded)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from cabinbench.reporting.render.sheets import heading
-from cabinbench.reporting.statistics.results import DEFAULTS, Row, Table, grouped
+from cabinbench.reporting.statistics.results import Row, Table, grouped
 from cabinbench.store.metrics import score
 
 Exhibit = dict[str, Any]
@@ -146,7 +146,7 @@ def command(row: Row) -> str:
             words.append(flag)
         elif isinstance(value, list):
             words += [word for item in value for word in (flag, str(item))]
-        elif key == "classifier" or str(value) != DEFAULTS.get(key):
+        elif key == "classifier" or str(value) != row.defaults.get(key):
             words += [flag, str(value)]
     return setup + shlex.join([*words, "--out", "runs/again"])
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from cabinbench.reporting.statistics.results import DEFAULTS, PIPELINE_AXES, Row, grouped
+from cabinbench.reporting.statistics.results import Row, grouped
 
 SELF_EVIDENT = ("name", "modalities", "extractor", "adapter", "selector", "fusion", "classifier")
 
 
 def varying(rows: list[Row]) -> list[str]:
-    return [axis for axis in PIPELINE_AXES if len({row.axes[axis] for row in rows}) > 1]
+    axes = rows[0].defaults if rows else ()
+    return [axis for axis in axes if len({row.axes[axis] for row in rows}) > 1]
 
 
 def columns(rows: list[Row], ids: bool = False) -> dict[str, list[str]]:
@@ -17,9 +18,11 @@ def columns(rows: list[Row], ids: bool = False) -> dict[str, list[str]]:
     unnamed = [row for row in rows if not row.name]
     shown[""] = [*varying(unnamed), "classifier"]
     if unnamed and len(unnamed) < len(rows):
-        shown[""] += [axis for axis in varying(rows) if unnamed[0].axes[axis] != DEFAULTS[axis]]
+        shown[""] += [
+            axis for axis in varying(rows) if unnamed[0].axes[axis] != rows[0].defaults[axis]
+        ]
     names = {"name": [row.name for row in rows]}
-    names |= {a: [row.axes[a] * (a in shown[row.name]) for row in rows] for a in PIPELINE_AXES}
+    names |= {a: [row.axes[a] * (a in shown[row.name]) for row in rows] for a in rows[0].defaults}
     names = {heading: cells for heading, cells in names.items() if any(cells)}
     seeds = [",".join(map(str, row.record["seeds"])) for row in rows]
     if len(set(seeds)) > 1:
@@ -39,7 +42,7 @@ def labels(rows: list[Row]) -> list[str]:
         " · ".join(
             value if name in SELF_EVIDENT else f"{name} {value}"
             for name, value in zip(names, cells)
-            if value and (name == "classifier" or value != DEFAULTS.get(name))
+            if value and (name == "classifier" or value != rows[0].defaults.get(name))
         )
         for cells in zip(*names.values())
     ]
@@ -77,8 +80,9 @@ def _settled(rows: list[Row]) -> list[str]:
     differing = varying(rows)
     return [
         axis
-        for axis in PIPELINE_AXES
-        if axis not in differing and (axis == "classifier" or rows[0].axes[axis] != DEFAULTS[axis])
+        for axis in rows[0].defaults
+        if axis not in differing
+        and (axis == "classifier" or rows[0].axes[axis] != rows[0].defaults[axis])
     ]
 
 

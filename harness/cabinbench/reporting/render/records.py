@@ -18,7 +18,7 @@ def records(board: Board) -> list[dict[str, Any]]:
             for row in honest, leaky:
                 leak_gaps.setdefault(row, leaky.macro_f1 - honest.macro_f1)
     ranks: dict[tuple, float] = {
-        (table, row.record["access"], row.pipeline()): mean
+        (table, row.access, row.pipeline()): mean
         for contest in mean_ranks(board.tables)
         for table in contest.tables
         for mean, row in contest.rows
@@ -36,7 +36,7 @@ def records(board: Board) -> list[dict[str, Any]]:
             **row.record["axes"],
             "seed": row.record["seeds"],
             "status": row.status,
-            "access": row.record["access"],
+            "access": row.access,
             **_about(table),
             "rank": row.rank,
             "tied_with_leader": row.tied,
@@ -44,7 +44,7 @@ def records(board: Board) -> list[dict[str, Any]]:
             **{f"{name}_ci": list(row.intervals.get(name, ())) or None for name in intervals},
             "mean_over_splits": means.get(row),
             "leak_gap": leak_gaps.get(row),
-            "mean_rank": ranks.get((table, row.record["access"], row.pipeline())),
+            "mean_rank": ranks.get((table, row.access, row.pipeline())),
             "audit": (table.record["audit"] if table else []) + row.audit,
             "notes": row.notes,
             "error": row.error,

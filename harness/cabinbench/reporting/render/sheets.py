@@ -95,7 +95,7 @@ def _warnings(table: Table, rows: list[Row]) -> list[str]:
         said.append(f"{few} for intervals or tests.")
     elif n < ENOUGH or (uneven and effective < ENOUGH):
         said.append(f"{few} to trust the intervals and tests; they need {ENOUGH}.")
-    for status in "failed", "partial":
+    for status in "failed", "partial", "stale":
         errors = [[row.error or ""] if row.status == status else [] for row in rows]
         said += _by_row(status.capitalize(), rows, errors)
     return said
@@ -116,7 +116,7 @@ def _notes(table: Table, rows: list[Row]) -> list[str]:
         key.append("'without' is macro-F1 with that modality blanked at test time.")
     if "fit_s" in scores:
         key.append("Fit time is per fold, prediction time per sample; shared stages count in full.")
-    if rows[0].record["access"] == "transductive":
+    if rows[0].access == "transductive":
         key.append("Transductive rows saw unlabelled test data, and are ranked apart.")
     notes = [*naming.legend(rows), " ".join(key), record["caveat"]]
     notes += _by_row("Note", rows, [row.notes for row in rows])
@@ -266,4 +266,4 @@ def _count(n: int, noun: str) -> str:
 
 def flags_of(tables: list[Table], rows: list[Row]) -> list[str]:
     flags = list(dict.fromkeys(flag for table in tables for flag in table.flags))
-    return flags + ["transductive"] * (rows[0].record["access"] == "transductive")
+    return flags + [rows[0].access] * (rows[0].access != "inductive")

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from cabinbench.reporting.statistics.results import DEFAULTS, PIPELINE_AXES, Row, Table, grouped
+from cabinbench.reporting.statistics.results import Row, Table, grouped
 
 
 @dataclass
@@ -83,7 +83,7 @@ def gaps(tables: list[Table]) -> list[Gap]:
             honest = min(splits, key=lambda t: t.record["split_seed"] != own["split_seed"])
             twins = _pipelines(honest.ranked)
             pairs = grouped(
-                (row.record["access"], (twins[pipeline], row))
+                (row.access, (twins[pipeline], row))
                 for pipeline, row in _pipelines(leaky.ranked).items()
                 if pipeline in twins
             )
@@ -94,11 +94,11 @@ def gaps(tables: list[Table]) -> list[Gap]:
 def effects(table: Table) -> list[Effect]:
     rows = list(_pipelines(table.ranked).values())
     found = []
-    for axis in PIPELINE_AXES:
+    for axis in rows[0].defaults if rows else ():
         values = grouped((row.axes[axis], row) for row in rows)
         if len(values) < 2:
             continue
-        baseline = min(values, key=lambda v: (v != DEFAULTS[axis], -len(values[v]), v))
+        baseline = min(values, key=lambda v: (v != rows[0].defaults[axis], -len(values[v]), v))
         twins = {row.pipeline(but=axis): row for row in values.pop(baseline)}
         changes = []
         for value, users in values.items():
@@ -114,7 +114,7 @@ def _effect(
     change = fmean(new.macro_f1 - old.macro_f1 for old, new in pairs)
     draws = np.mean([new.draws - old.draws for old, new in pairs], axis=0)
     interval = table.bootstrap.interval(change, draws) if table.bootstrap.usable else None
-    transductive = any(row.record["access"] == "transductive" for pair in pairs for row in pair)
+    transductive = any(row.access == "transductive" for pair in pairs for row in pair)
     return Effect(axis, value, baseline, change, interval, len(pairs), transductive)
 
 
@@ -132,7 +132,7 @@ def repeats(tables: list[Table]) -> list[Repeats]:
             for key in dict.fromkeys(key for rows in ran for key in rows)
         ]
         pipelines.sort(key=lambda pipeline: -(pipeline.mean("macro_f1") or -1))
-        by_access = grouped((pipeline.row.record["access"], pipeline) for pipeline in pipelines)
+        by_access = grouped((pipeline.row.access, pipeline) for pipeline in pipelines)
         found += [Repeats(splits, by_access[access]) for access in sorted(by_access)]
     return found
 

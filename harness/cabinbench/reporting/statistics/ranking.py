@@ -86,7 +86,7 @@ def _cost(row: Row, samples: int) -> dict[str, float | None]:
 
 def _order(row: Row) -> tuple:
     standing = (0, -row.macro_f1) if row.status == "ok" else (1, 0)
-    return row.record["access"], standing, row.pipeline()
+    return row.access, standing, row.pipeline()
 
 
 def _place(rows: list[Row], bootstrap: Bootstrap) -> None:

@@ -11,16 +11,17 @@ import numpy as np
 
 from cabinbench.errors import InputError
 from cabinbench.reporting.statistics.bootstrap import Bootstrap
-from cabinbench.store.folder import AXES, Finding, FoldRecord, RowRecord, Store, TableRecord
-
-SPLIT_AXES = ("dataset", "protocol", "split_seed", "folds")
-PIPELINE_AXES = tuple(axis for axis in AXES if axis not in SPLIT_AXES)
-DEFAULTS = {
-    **{"protocol": "subject", "modalities": "all", "lookback": "none", "train_step": "none"},
-    **{"extractor": "default", "scale": "zscore", "adapter": "none", "selector": "none"},
-    **{"fusion": "concat", "classifier": "logistic", "split_seed": "0", "folds": "5"},
-    **{"inner_folds": "3", "trials": "0", "sampler": "tpe", "metric": "macro_f1"},
-}
+from cabinbench.store.folder import Store
+from cabinbench.store.records import (
+    ACCESS_LEVELS,
+    Access,
+    Finding,
+    FoldRecord,
+    RowRecord,
+    TableRecord,
+    widest,
+)
+from cabinbench.store.staleness import Staleness, newest
 
 
 @dataclass(eq=False)
@@ -31,6 +32,7 @@ class Row:
     record: RowRecord
     folds: list[FoldRecord]
     expected: int  # folds, over all seeds
+    stale: str | None = None  # what has changed since it was scored
     scores: dict[str, float | None] = field(default_factory=dict)
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     counts: np.ndarray = field(init=False)  # seed, unit, true class, predicted class
@@ -41,6 +43,16 @@ class Row:
     @cached_property
     def axes(self) -> dict[str, str]:
         return {axis: str(value) for axis, value in self.record["axes"].items()}
+
+    @cached_property
+    def defaults(self) -> dict[str, str]:
+        """The default of each axis that describes the pipeline, in the order of the axes."""
+        return {axis: str(value) for axis, value in self.record["defaults"].items()}
+
+    @cached_property
+    def access(self) -> Access:
+        ran = (fold["access"] for fold in self.folds if "access" in fold)
+        return widest([self.record["access"], *ran])
 
     @property
     def name(self) -> str:
@@ -56,12 +68,16 @@ class Row:
 
     @cached_property
     def status(self) -> str:
+        if self.stale:
+            return "stale"
         if self.record["table"] is None or self.done < len(self.folds):
             return "failed"
         return "ok" if self.done == self.expected else "partial"
 
     @property
     def error(self) -> str | None:
+        if self.stale:
+            return f"{self.stale}; run the row again"
         if failed := [fold for fold in self.folds if fold["status"] == "failed"]:
             first = failed[0]
             where = f"first in fold {first['fold']}, seed {first['seed']}"
@@ -81,7 +97,7 @@ class Row:
 
     def pipeline(self, but: str = "") -> tuple[str, ...]:
         """What makes it the same pipeline in another table, or the same but for one axis."""
-        return tuple(self.axes[axis] for axis in PIPELINE_AXES if axis != but)
+        return tuple(self.axes[axis] for axis in self.defaults if axis != but)
 
 
 @dataclass(eq=False)
@@ -118,8 +134,9 @@ class Table:
         return [flag for flag, is_raised in raised.items() if is_raised]
 
     def by_access(self) -> dict[str, list[Row]]:
-        """Rows that saw unlabelled test data are ranked apart from those that did not."""
-        return grouped((row.record["access"], row) for row in self.rows)
+        """Rows that saw more of the test driver are ranked apart from those that saw less."""
+        groups = grouped((row.access, row) for row in self.rows)
+        return {level: groups[level] for level in ACCESS_LEVELS if level in groups}
 
 
 def grouped(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
@@ -137,9 +154,13 @@ def read(
         raise InputError("name at least one folder of results")
     tables: dict[str, Table] = {}
     unloaded = []
-    for store in map(Store, folders):
+    stores = list(map(Store, folders))
+    staleness = Staleness(newest(store.latest() for store in stores))
+    listed = [store.listed() for store in stores]
+    _share_axes([record for rows in listed for record, _ in rows])
+    for store, rows in zip(stores, listed):
         records = store.tables()
-        for record in store.rows():
+        for record, folds in rows:
             key = record["table"]
             if key is None:
                 unloaded.append(Row(store, record, [], 0))
@@ -147,7 +168,9 @@ def read(
                 if key not in records:
                     raise InputError(f"{store.folder} lacks tables/{key}.json; run it again")
                 table = tables.setdefault(key, Table(store, records[key]))
-                table.rows.append(_row(store, record, len(table.record["folds"])))
+                expected = len(table.record["folds"]) * len(record["seeds"])
+                stale = staleness.cause(record, folds)
+                table.rows.append(Row(store, record, folds, expected, stale))
     for table in tables.values():
         table.rows = _distinct(table.rows)
     ordered = sorted(tables.values(), key=_order)
@@ -155,9 +178,14 @@ def read(
     return ordered, _distinct(unloaded)
 
 
-def _row(store: Store, record: RowRecord, n_folds: int) -> Row:
-    folds = [fold for fold in store.folds(record) if fold["seed"] in record["seeds"]]
-    return Row(store, record, folds, n_folds * len(record["seeds"]))
+def _share_axes(rows: list[RowRecord]) -> None:
+    """Give every row every axis: one that was made before an axis existed has its default."""
+    widest_first = sorted(rows, key=lambda row: -len(row["defaults"]))
+    defaults = {axis: value for row in widest_first for axis, value in row["defaults"].items()}
+    order = dict.fromkeys(axis for row in widest_first for axis in row["axes"])
+    for row in rows:
+        values = defaults | row["axes"]
+        row["axes"], row["defaults"] = {a: values[a] for a in order if a in values}, defaults
 
 
 def _distinct(rows: list[Row]) -> list[Row]:
