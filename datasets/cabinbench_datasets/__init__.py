@@ -18,9 +18,23 @@ DATASETS = {
     "anger_sim": "simulated.anger:AngerSim",
     "fatigue_sim": "simulated.fatigue:FatigueSim",
 }
+READERS = {
+    "delimited": "Delimited",
+    "workbook": "Tables",
+    "edf": "Edf",
+    "audio": "Audio",
+    "video": "Video",
+    "picture": "Picture",
+}
 
 
 @hookimpl
 def register_datasets(register: Register) -> None:
     for name, target in DATASETS.items():
         register(name, f"{__name__}.{target}")
+
+
+@hookimpl
+def register_readers(register: Register) -> None:
+    for name, target in READERS.items():
+        register(name, f"{__name__}.readers:{target}")

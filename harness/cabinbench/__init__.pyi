@@ -19,6 +19,12 @@ from .contracts.components import (
 )
 from .contracts.context import Context as Context, Unlabelled as Unlabelled
 from .contracts.dataset import Dataset as Dataset, Download as Download
+from .contracts.readers import (
+    Annotation as Annotation,
+    Channel as Channel,
+    Contents as Contents,
+    Reader as Reader,
+)
 from .contracts.space import Choice as Choice, Float as Float, Int as Int
 from .data.audio import Clips as Clips, Sound as Sound
 from .data.batch import Batch as Batch
@@ -43,6 +49,7 @@ from .pipeline.subsets import (
     SubsetScorer as SubsetScorer,
 )
 from .registry.configured import make as make
+from .registry.formats import find_reader as find_reader, known_suffixes as known_suffixes
 from .registry.hooks import (
     Register as Register,
     RegisterDefaults as RegisterDefaults,
