@@ -13,28 +13,46 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any, Protocol, TypeVar
+from typing import Annotated, Any, Protocol, TypeVar
 
 import numpy as np
 import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from cabinbench.contracts.context import Context
-from cabinbench.errors import InputError
+from cabinbench.contracts.parameters import checked
 
-__all__ = ["Arrays", "Inputs", "has_bfloat16", "outputs", "probabilities", "session", "train"]
+__all__ = [
+    "Arrays",
+    "Dropout",
+    "Inputs",
+    "Validation",
+    "has_bfloat16",
+    "options",
+    "outputs",
+    "probabilities",
+    "session",
+    "train",
+]
 
 Net = TypeVar("Net", bound=nn.Module)
 Loss = Callable[[Tensor, Tensor], Tensor]
+# Annotations for a component's parameters: the share of rows held out, and of units dropped.
+Validation = Annotated[float, Field(ge=0, le=0.5)]
+Dropout = Annotated[float, Field(ge=0, le=1)]
+_OPTIONS = ("epochs", "batch_size", "learning_rate", "weight_decay", "validation", "patience")
 
 # torch's generator and thread count belong to the process, so threads take turns.
-_TURN = threading.RLock()
+_LOCK = threading.RLock()
 # Rows in one forward pass hold about this many numbers.
-_CHUNK = 2**18
+_CHUNK_NUMBERS = 2**18
 
 
 class Inputs(Protocol):
+    """Anything with a length that returns a batch for an array of row numbers."""
+
     def __len__(self) -> int: ...
 
     def __getitem__(self, rows: np.ndarray, /) -> Any: ...
@@ -53,32 +71,37 @@ class Arrays:
         return [array[rows] for array in self.arrays]
 
 
+def options(component: object) -> dict[str, Any]:
+    """Return those of a component's parameters that `train` takes under the same name.
+
+    Use it as `train(build, X, y, context, **options(self))`.
+    """
+    return {name: getattr(component, name) for name in _OPTIONS if hasattr(component, name)}
+
+
 def train(
     build: Callable[[], Net],
     inputs: Inputs,
     y: np.ndarray,
     context: Context = Context(),
     *,
-    epochs: int,
-    batch_size: int = 64,
-    learning_rate: float = 1e-3,
-    weight_decay: float = 0.0,
-    validation: float = 0.2,
-    patience: int | None = 10,
+    epochs: PositiveInt,
+    batch_size: PositiveInt = 64,
+    learning_rate: PositiveFloat = 1e-3,
+    weight_decay: NonNegativeFloat = 0.0,
+    validation: Validation = 0.2,
+    patience: NonNegativeInt | None = 10,
     anneal: bool = False,
     loss: Loss = functional.cross_entropy,
 ) -> Net:
-    """The net that `build` makes, trained by AdamW; it returns on the CPU, in evaluation mode.
+    """Train the net that `build` makes by AdamW, and return it on the CPU, in evaluation mode.
 
     The net gives a logit per class, and `y` holds class numbers. About `validation` of the rows
     are held out by `context.holdout`: the epoch with the least loss on them is kept, and training
     stops `patience` epochs after it. With 0, every row trains and the last epoch is kept.
     `anneal` warms the learning rate up and lowers it to zero by the last epoch.
     """
-    if min(epochs, batch_size) < 1 or learning_rate <= 0 or not 0 <= validation <= 0.5:
-        raise InputError(
-            "epochs, batch_size and learning_rate must be above 0, and validation from 0 to 0.5"
-        )
+    checked(train, locals())
     rows, held = context.holdout(y, validation) if validation else (np.arange(len(y)), y[:0])
     device, labels = torch.device(context.device), torch.tensor(y, dtype=torch.long)
     curves: dict[str, dict[str, list[float]]] = {"loss": {}, "accuracy": {}}
@@ -99,15 +122,15 @@ def train(
             net.parameters(), learning_rate, weight_decay=weight_decay, fused=True
         )
         # Batches of even size: a last one of a single row would break batch normalisation.
-        steps = math.ceil(len(rows) / batch_size)
+        batches = math.ceil(len(rows) / batch_size)
         shuffler = np.random.RandomState(context.seed)
         best, best_epoch, kept = math.inf, 0, None
         for epoch in range(epochs):
             net.train()
             order, seen = shuffler.permutation(rows), []
-            for step, batch in enumerate(np.array_split(order, steps)):
+            for number, batch in enumerate(np.array_split(order, batches)):
                 if anneal:
-                    progress = (epoch + (step + 0.5) / steps) / epochs
+                    progress = (epoch + (number + 0.5) / batches) / epochs
                     optimiser.param_groups[0]["lr"] = learning_rate * _warm_cosine(progress)
                 with torch.autocast(device.type, torch.bfloat16, enabled=half):
                     logits = net(*_tensors(inputs[batch], device)).float()
@@ -133,7 +156,7 @@ def train(
 
 
 def outputs(net: nn.Module, inputs: Inputs, context: Context = Context()) -> np.ndarray:
-    """What a trained net, or a part of one, gives for each row. It always computes in float32."""
+    """Run a trained net, or a part of one, on every row. It always computes in float32."""
     device = torch.device(context.device)
     with session(context):
         placed = _placed(deepcopy(net), device)
@@ -141,16 +164,16 @@ def outputs(net: nn.Module, inputs: Inputs, context: Context = Context()) -> np.
 
 
 def probabilities(net: nn.Module, inputs: Inputs, context: Context = Context()) -> np.ndarray:
-    """The softmax of `outputs`."""
+    """Return class probabilities: the softmax of `outputs`."""
     return torch.from_numpy(outputs(net, inputs, context)).softmax(dim=1).numpy()
 
 
 @contextmanager
 def session(context: Context) -> Iterator[None]:
-    """Seed torch and hold it to the thread budget, then leave both as they were."""
+    """Seed torch and limit its threads within the block, and restore both afterwards."""
     device = torch.device(context.device)
     repeatable = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    with _TURN, repeatable, torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with _LOCK, repeatable, torch.random.fork_rng([device] if device.type == "cuda" else []):
         threads = torch.get_num_threads()
         torch.set_num_threads(context.threads)
         torch.manual_seed(context.seed)
@@ -163,7 +186,9 @@ def session(context: Context) -> Iterator[None]:
 @torch.no_grad()
 def _forward(net: nn.Module, inputs: Inputs, rows: np.ndarray, device: torch.device) -> Tensor:
     row_size = sum(part.numel() for part in _tensors(inputs[rows[:1]], device))
-    chunks = np.array_split(rows, np.clip(len(rows) * row_size // _CHUNK, 1, max(len(rows), 1)))
+    chunks = np.array_split(
+        rows, np.clip(len(rows) * row_size // _CHUNK_NUMBERS, 1, max(len(rows), 1))
+    )
     return torch.cat([net(*_tensors(inputs[chunk], device)) for chunk in chunks]).cpu()
 
 
@@ -186,12 +211,12 @@ def _placed(net: Net, device: torch.device) -> Net:
 
 
 def _takes_images(net: nn.Module) -> bool:
-    """Convolutions over images gain from bfloat16; small dense layers lose to its conversions."""
+    """Whether the net has 2-D convolutions. They gain from bfloat16; small dense layers do not."""
     return any(isinstance(layer, nn.Conv2d) for layer in net.modules())
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Without instructions for it torch emulates bfloat16, which is slower than float32."""
+    """Whether the device has bfloat16 instructions. Emulating them is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,17 +1,153 @@
-"""Parameters as annotated attributes, so that a component need not spell out its constructor."""
+"""Parameters as annotated attributes, and the one place where their limits are checked.
 
+A limit is a pydantic constraint or a `Literal` in the annotation:
+
+    k: PositiveInt = 20
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
+
+pydantic is imported only when a parameter with limits is given a value other than its default.
+"""
+
+import inspect
+import json
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, dataclass_transform
+from functools import cache, wraps
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    TypeVar,
+    dataclass_transform,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
+
+from cabinbench.errors import InputError, unknown
+
+Params = TypeVar("Params", bound=Mapping[str, Any])
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class Parameters:
-    """Subclasses of a direct subclass are keyword-only dataclasses, unless they have `__init__`.
+    """Makes annotated attributes the keyword parameters of a class that has no `__init__`.
 
     The direct subclasses are the harness's base classes, whose attributes are not parameters.
+    As in scikit-learn, the constructor and `set_params` take anything: limits are checked when
+    the work starts, in `fit`, in `load`, or in the `transform` of a class that has no `fit`.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if Parameters not in cls.__bases__ and "__init__" not in vars(cls):
             dataclass(cls, eq=False, repr=False, kw_only=True)
+        for name in ("fit", "fit_transform") if hasattr(cls, "fit") else ("transform", "load"):
+            if inspect.isfunction(method := vars(cls).get(name)):
+                setattr(cls, name, _checking_first(method))
+
+
+def checked(owner: Callable[..., Any], params: Params) -> Params:
+    """Return `params` unchanged if each is within the limits that a class or function declares.
+
+    Otherwise raise an `InputError` that names the owner, the parameter and the limit.
+    """
+    for name, default in _limited(owner).items():
+        value = params.get(name, default)
+        is_default = value is default or (type(value) is type(default) and value == default)
+        if not is_default and (adapter := _adapter(owner, name)):
+            _check(adapter, value, f"'{name}' of {owner.__name__}")
+    return params
+
+
+def limits_of(hint: Any) -> str:
+    """Return an annotation's limits as text for `check_limits`, or "" if it has none.
+
+    The text can be cached, and used without importing the component. Limits that need the
+    component's own code, such as a validator function, are left for `checked`.
+    """
+    if _has_limits(hint):
+        from pydantic import PydanticSchemaGenerationError, TypeAdapter
+
+        with suppress(TypeError, PydanticSchemaGenerationError):
+            return json.dumps(TypeAdapter(hint).core_schema)
+    return ""
+
+
+def check_limits(limits: str, value: Any, where: str) -> None:
+    """Raise an `InputError` that begins with `where` if the value is outside these limits."""
+    if limits:
+        from pydantic_core import SchemaValidator
+
+        _check(SchemaValidator(json.loads(limits)), value, where)
+
+
+def annotations(owner: Any) -> dict[str, Any]:
+    """Return the annotations of a function, or of a class and its constructor, with limits."""
+    hints: dict[str, Any] = {}
+    for annotated in (owner, owner.__init__) if isinstance(owner, type) else (owner,):
+        with suppress(NameError, TypeError):  # names that only a type checker sees
+            hints |= get_type_hints(annotated, include_extras=True)
+    return hints
+
+
+def _checking_first(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def checking(self: object, *args: Any, **kwargs: Any) -> Any:
+        checked(type(self), vars(self))
+        return method(self, *args, **kwargs)
+
+    return checking
+
+
+@cache
+def _limited(owner: Callable[..., Any]) -> dict[str, Any]:
+    """Return the default of each parameter that has limits."""
+    hints, declared = annotations(owner), inspect.signature(owner).parameters
+    return {
+        name: parameter.default
+        for name, parameter in declared.items()
+        if _has_limits(hints.get(name))
+    }
+
+
+def _has_limits(hint: Any) -> bool:
+    return get_origin(hint) in (Annotated, Literal) or any(map(_has_limits, get_args(hint)))
+
+
+@cache
+def _adapter(owner: Callable[..., Any], name: str) -> Any:
+    from pydantic import PydanticSchemaGenerationError, TypeAdapter
+
+    with suppress(PydanticSchemaGenerationError):  # a class that pydantic does not know
+        return TypeAdapter(annotations(owner)[name])
+    return None
+
+
+def _check(validator: Any, value: Any, where: str) -> None:
+    from pydantic_core import PydanticSerializationError, ValidationError, to_json
+
+    try:
+        # As JSON, a list passes for a tuple and NumPy's numbers for Python's, but "3" not for 3.
+        written = to_json(value, fallback=lambda array: array.tolist())
+        validator.validate_json(written, strict=True)
+    except PydanticSerializationError:
+        return  # an object, such as a function, has no limits to break
+    except ValidationError as error:
+        raise InputError(_complaint(error.errors(), where)) from None
+
+
+def _complaint(errors: list[Any], where: str) -> str:
+    """Put pydantic's errors, of which a union gives one for each member, into a sentence."""
+    given = errors[0]["input"]
+    errors = [error for error in errors if error["input"] == given] or errors[:1]
+    words = [error["ctx"]["expected"] for error in errors if error["type"] == "literal_error"]
+    if words and isinstance(given, str):
+        return unknown(f"value for {where}:", given, re.findall("'(.*?)'", " ".join(words)))
+    if errors[0]["type"] == "too_short":
+        return f"{where} needs {errors[0]['ctx']['min_length']} or more items, not {len(given)}"
+    broken = [error for error in errors if not error["type"].endswith("_type")] or errors
+    wanted = dict.fromkeys(re.sub("^.*?(should|must) be ", "", error["msg"]) for error in broken)
+    return f"{where} must be {' or '.join(wanted)}, not {given!r}"

@@ -9,12 +9,12 @@ import sys
 import types
 import typing
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from cabinbench.cache import Cache
+from cabinbench.contracts.parameters import annotations, limits_of
 from cabinbench.contracts.space import Dimension
 from cabinbench.digests import digest
 from cabinbench.errors import InputError, PluginError, unknown
@@ -41,6 +41,7 @@ class Parameter:
     plain: bool = True  # False if `default` is only the printed form of some object
     types: tuple[str, ...] = ()
     choices: tuple[Any, ...] = ()
+    limits: str = ""  # the annotation's bounds, for `check_limits`
 
 
 @dataclass(frozen=True)
@@ -133,10 +134,7 @@ def _describe(entry: Entry, root: Path) -> tuple[Description, list[Path]]:
 
 def _parameters(cls: type, entry: Entry) -> tuple[dict[str, Parameter], bool]:
     signature = inspect.signature(cls).parameters.values()
-    hints: dict[str, Any] = {}
-    for annotated in (cls, cls.__init__):  # type: ignore[misc]
-        with suppress(NameError, TypeError):  # names that only a type checker sees
-            hints |= typing.get_type_hints(annotated)
+    hints = annotations(cls)
     parameters = {}
     for declared in signature:
         if declared.kind in (declared.VAR_KEYWORD, declared.VAR_POSITIONAL):
@@ -159,11 +157,20 @@ def _is_plain(value: Any) -> bool:
     return value is None or isinstance(value, Path) or type(value) in (str, int, float, bool)
 
 
+def _members(hint: Any) -> list[Any]:
+    """The types that a union allows, without their limits."""
+    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    if origin is typing.Annotated:
+        return _members(args[0])
+    if origin in (typing.Union, types.UnionType):
+        return [member for arg in args for member in _members(arg)]
+    return [hint]
+
+
 def _accepted(hint: Any) -> Parameter:
-    union = typing.get_origin(hint) in (typing.Union, types.UnionType)
     names: list[str] = []
     choices: list[Any] = []
-    for member in typing.get_args(hint) if union else (hint,):
+    for member in _members(hint):
         origin = typing.get_origin(member) or member
         if origin is typing.Literal:
             choices += typing.get_args(member)
@@ -174,5 +181,5 @@ def _accepted(hint: Any) -> Parameter:
         elif getattr(origin, "__name__", "") in ("Sequence", "Mapping"):
             names.append("list" if origin.__name__ == "Sequence" else "dict")
         else:
-            return Parameter()
-    return Parameter(types=tuple(names), choices=tuple(choices))
+            return Parameter(limits=limits_of(hint))
+    return Parameter(types=tuple(names), choices=tuple(choices), limits=limits_of(hint))

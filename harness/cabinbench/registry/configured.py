@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from cabinbench.contracts.parameters import check_limits
 from cabinbench.contracts.space import Choice, Dimension, Float, Int
 from cabinbench.digests import digest
 from cabinbench.errors import InputError, unknown
@@ -197,6 +198,12 @@ class Resolver:
 
 
 def _checked(value: Any, parameter: Parameter, where: str) -> Any:
+    value = _converted(value, parameter, where)
+    check_limits(parameter.limits, value, where)
+    return value
+
+
+def _converted(value: Any, parameter: Parameter, where: str) -> Any:
     types, choices = parameter.types, parameter.choices
     given = type(value).__name__
     if given == "list" and isinstance(parameter.default, tuple) and not types:
@@ -212,7 +219,7 @@ def _checked(value: Any, parameter: Parameter, where: str) -> Any:
     if given in ("int", "float") and "str" in types and "int" not in types:
         return str(value)
     if given in ("str", "int", "float") and {"list", "tuple"} & set(types):
-        return _checked([value], replace(parameter, choices=()), where)
+        return _converted([value], replace(parameter, choices=()), where)
     named = [choice for choice in choices if choice is not None]
     if given == "str" and named:
         raise InputError(unknown(f"value for {where}:", value, named))
