@@ -4,16 +4,27 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 from torch.nn import functional
 
 from cabinbench import Clips, Context, Extractor, InputError, Table
 
-from .pretrained import Precision, Source, chosen_layers, inference, table, takes_half
+from .pretrained import (
+    Layers,
+    Precision,
+    Source,
+    chosen_layers,
+    inference,
+    model_versions,
+    on_device,
+    table,
+    takes_half,
+)
 
 RATE = 16_000
 HOP = 160
@@ -21,6 +32,8 @@ SHORTEST = RATE // 10
 LONGEST = 30 * RATE  # the encoder has no positions beyond
 BATCH = 30 * RATE
 MARGIN = RATE // 10  # of quiet kept around the sound, since soft consonants lie there
+
+Speed = Annotated[float, Field(ge=0.5, le=2)]
 
 
 class Whisper(Extractor):
@@ -34,25 +47,23 @@ class Whisper(Extractor):
 
     model: str | Path = "openai/whisper-small"
     revision: str = "main"
-    layers: tuple[int, ...] | None = None
+    layers: Layers | None = None
     spread: bool = True
-    silence_db: float | None = 35.0
-    speeds: tuple[float, ...] = (1.0,)
+    silence_db: PositiveFloat | None = 35.0
+    speeds: Annotated[tuple[Speed, ...], Field(min_length=1)] = (1.0,)
     precision: Precision = "auto"
 
     kinds = ("audio",)
 
+    def versions(self) -> dict[str, str]:
+        return model_versions(self.model, self.revision)
+
     def transform(self, batch: Clips, context: Context = Context()) -> Table:
-        if self.silence_db is not None and self.silence_db <= 0:
-            raise InputError(f"whisper: silence_db must be above 0, not {self.silence_db}")
-        if not self.speeds or not all(
-            type(s) in (int, float) and 0.5 <= s <= 2 for s in self.speeds
-        ):
-            raise InputError(f"whisper: speeds must be from 0.5 to 2, unlike {list(self.speeds)}")
-        source = Source(self.model, self.revision)
+        source = Source.pin(self.model, self.revision)
         half = takes_half(self.precision, "whisper", context)
         wanted = None if self.layers is None else tuple(self.layers)
-        encoder, filters, layers = _loaded(source, source.stamp(), wanted, context.device, half)
+        encoder, filters, layers = _loaded(source, wanted, half)
+        encoder = on_device(encoder, context.device)
 
         # Each clip's frame count, sum and sum of squares, by layer.
         sums = np.zeros((3, len(layers), len(batch), encoder.config.d_model))
@@ -61,7 +72,7 @@ class Whisper(Extractor):
                 spectra = [log_mel(wave, filters).to(context.device) for wave in waves]
                 for place, pieces in enumerate(encode(encoder, spectra, layers)):
                     for row, frames in zip(rows, pieces):
-                        # A few frames soak up attention and grow huge; they must not rule the mean.
+                        # A few frames have huge activations, which would dominate the mean.
                         frames = functional.layer_norm(frames, frames.shape[1:]).double()
                         sums[0, place, row] += len(frames)
                         sums[1, place, row] += frames.sum(dim=0).cpu().numpy()
@@ -73,7 +84,7 @@ class Whisper(Extractor):
         return table({n: {name: v[i] for name, v in pools.items()} for i, n in enumerate(layers)})
 
     def _batches(self, clips: Clips) -> Iterator[tuple[list[int], list[np.ndarray]]]:
-        """Pieces of sound with their rows, about `BATCH` samples at a time, shortest first."""
+        """Yield pieces of sound and their rows, about `BATCH` samples at once, shortest first."""
         waiting: list[tuple[int, np.ndarray]] = []
         for row in range(len(clips)):
             for speed in self.speeds:
@@ -86,7 +97,7 @@ class Whisper(Extractor):
                 del waiting[:taken]
 
     def _pieces(self, wave: np.ndarray | None) -> list[np.ndarray]:
-        """None for silence, or for under 0.1 s: that clip lacks the modality."""
+        """Trim a clip and cut it into pieces of up to 30 s. Silence or under 0.1 s gives none."""
         if wave is None or len(wave) < SHORTEST or not wave.any():
             return []
         if self.silence_db is not None:
@@ -110,7 +121,7 @@ def log_mel(wave: np.ndarray, filters: Tensor) -> Tensor:
 
 
 def encode(encoder: Any, spectra: list[Tensor], layers: list[int]) -> Iterator[tuple[Tensor, ...]]:
-    """Each spectrum's frames after each of these layers.
+    """Yield each spectrum's frames after each of these layers.
 
     The frames of all clips are laid end to end, so the products are large and nothing is padded.
     Only attention looks across frames; it takes the clips of one length together.
@@ -146,9 +157,9 @@ def _attend(attention: Any, hidden: Tensor, runs: list[tuple[int, int]]) -> Tens
 
 @lru_cache(maxsize=1)
 def _loaded(
-    source: Source, stamp: object, wanted: tuple[int, ...] | None, device: str, half: bool
+    source: Source, wanted: tuple[int, ...] | None, half: bool
 ) -> tuple[Any, Tensor, list[int]]:
-    """The encoder up to the last layer that is wanted, its mel filters, and those layers."""
+    """Load the encoder up to the last wanted layer; return it, its mel filters and the layers."""
     from transformers import AutoConfig, WhisperFeatureExtractor
     from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
@@ -162,6 +173,6 @@ def _loaded(
     layers = chosen_layers(usual if wanted is None else wanted, depth, "whisper")
     config.encoder_layers = layers[-1]
     names = {r"^(model\.)?encoder\.": ""}
-    encoder = source.network(WhisperEncoder, device, half, config=config, key_mapping=names)
+    encoder = source.network(WhisperEncoder, half, config=config, key_mapping=names)
     filters = WhisperFeatureExtractor(feature_size=config.num_mel_bins).mel_filters
     return encoder, torch.tensor(filters.T, dtype=torch.float32), layers

@@ -82,7 +82,7 @@ def test_distortion_mirrors_half_of_the_faces_and_upends_none():
 
 
 def test_a_face_too_small_to_pool_is_refused():
-    with pytest.raises(InputError, match="size must be 16"):
+    with pytest.raises(InputError, match="'size' of face_cnn must be .* 16"):
         make("extractor", "face_cnn[size=8]").fit(*stripes(4, 0))
 
 

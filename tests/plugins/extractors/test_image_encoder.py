@@ -1,5 +1,7 @@
 """`image_encoder` against transformers' own preprocessing and forward pass."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -67,6 +69,36 @@ def test_regions_mirrors_and_grey_pictures(tmp_path):
     np.testing.assert_allclose(regions.mean(axis=2), plain[:, 16:], atol=1e-5)
     both = (plain + values([g[:, ::-1] for g in grey])) / 2
     np.testing.assert_allclose(values(grey, mirror=True), both, atol=1e-3)
+
+
+def test_a_masked_autoencoder_sees_every_patch_in_its_place(tmp_path):
+    config = transformers.ViTMAEConfig(**SMALL, image_size=32, intermediate_size=16)
+    net = transformers.ViTMAEModel(config).eval()
+    net.save_pretrained(tmp_path)
+    processor = transformers.ViTImageProcessorPil(do_resize=False, **COLOURS)
+    processor.save_pretrained(tmp_path)
+    net.config.mask_ratio = 0.0
+    with torch.no_grad():
+        pixels = processor(PICTURES, return_tensors="pt").pixel_values
+        output = net(pixels, output_hidden_states=True)
+    patches = output.hidden_states[-1][:, 1:].take_along_dim(output.ids_restore[..., None], dim=1)
+    encoder = ImageEncoder(model=tmp_path, size=32, grid=4, precision="float32")
+    found = encoder.transform(Images(PICTURES)).values[:, 16:]
+    np.testing.assert_allclose(found, patches.mT.flatten(1), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["ViTImageProcessor", "MobileViTImageProcessor"])
+def test_a_processor_that_states_no_mean_has_the_defaults_of_its_class(tmp_path, kind):
+    net, _ = save(tmp_path, "vit")
+    stated = {"image_processor_type": kind, "do_resize": False, "do_center_crop": False}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(stated))
+    processor = transformers.AutoImageProcessor.from_pretrained(tmp_path)
+    with torch.no_grad():
+        pixels = processor(PICTURES, return_tensors="pt").pixel_values
+        expected = net(pixels, output_hidden_states=True).hidden_states[-1][:, 0]
+    encoder = ImageEncoder(model=tmp_path, size=32, precision="float32")
+    found = encoder.transform(Images(PICTURES)).values[:, :16]
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_a_model_of_another_kind_is_refused(tmp_path):

@@ -1,5 +1,8 @@
 """`whisper` against transformers' own forward pass, on a small model with random weights."""
 
+from types import SimpleNamespace
+
+import huggingface_hub
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +14,7 @@ from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForCondi
 
 import cabinbench
 from cabinbench import Clips, InputError, Sound
+from cabinbench_plugins.extractors.pretrained import on_device
 from cabinbench_plugins.extractors.whisper import Whisper
 
 RATE = 16_000
@@ -73,7 +77,7 @@ def test_speeds_pool_the_frames_of_the_clip_as_played_at_each(folder):
         slow = Sound(wave, RATE / 2).read(RATE)[0]
         frames = np.vstack([states(folder, played)[2] for played in (slow, wave)])
         np.testing.assert_allclose(row, frames.mean(axis=0), atol=1e-3)
-    with pytest.raises(InputError, match="speeds must be"):
+    with pytest.raises(InputError, match="'speeds' of Whisper needs 1 or more"):
         Whisper(speeds=(), **options).transform(clips(waves))
 
 
@@ -136,6 +140,38 @@ def test_a_run_exports_and_follows_the_folder(tmp_path):
     save(model, seed=1)
     second = cabinbench.run(**matrix, out=tmp_path / "second").iloc[0]
     assert not pd.read_parquet(first["predictions"]).equals(pd.read_parquet(second["predictions"]))
+
+
+def test_the_weights_are_those_of_the_commit_that_keys_the_results(tmp_path, monkeypatch):
+    """The hub is a stand-in whose `main` moves; both commits are already in the client's cache."""
+    old, new, head = "a" * 40, "b" * 40, SimpleNamespace()
+    snapshots = tmp_path / "models--lab--ears" / "snapshots"
+    batch = clips(noises(0.5))
+    expected = {
+        commit: Whisper(model=save(snapshots / commit, seed)).transform(batch).values
+        for seed, commit in enumerate((old, new))
+    }
+    assert not np.allclose(expected[old], expected[new])
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    whisper = Whisper(model="lab/ears")
+    with pytest.raises(InputError, match="cannot load 'lab/ears'"):
+        whisper.versions()
+    with monkeypatch.context() as online:
+        online.setattr(huggingface_hub.HfApi, "repo_info", lambda *args, **options: head)
+        for planned, moved_to in (old, new), (new, old):
+            head.sha = planned
+            assert whisper.versions() == {"the model lab/ears at main": planned}
+            head.sha = moved_to
+            np.testing.assert_array_equal(whisper.transform(batch).values, expected[planned])
+    assert whisper.versions() == {"the model lab/ears at main": new}
+    assert Whisper(model=snapshots / old).versions() == {}
+
+
+def test_a_cached_net_stays_on_the_cpu():
+    net = torch.nn.Linear(2, 2)
+    assert on_device(net, "meta").weight.device.type == "meta"
+    assert net.weight.device.type == "cpu"
 
 
 @pytest.mark.slow

@@ -1,12 +1,13 @@
 """Expression features from a convolutional net that is trained inside the fold."""
 
 from functools import partial
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch.nn import functional
 
-from cabinbench import Context, Extractor, Float, Images, InputError, Table, training
+from cabinbench import Context, Extractor, Float, Images, Table, training
 
 from .faces import Faces
 from .net import SMALLEST, Features, face_net
@@ -22,17 +23,17 @@ class FaceCnn(Extractor):
     `augment` narrows that gap: the net learns from distorted copies and never sees a face as it is.
     """
 
-    size: int = 48
+    size: Annotated[int, Field(ge=SMALLEST)] = 48
     equalise: Literal["clahe", "plain", "none"] | None = "clahe"
-    features: int = 32
-    width: int = 16
-    epochs: int = 100
-    batch_size: int = 64
-    learning_rate: float = 3e-3
-    weight_decay: float = 0.05
+    features: PositiveInt = 32
+    width: PositiveInt = 16
+    epochs: PositiveInt = 100
+    batch_size: PositiveInt = 64
+    learning_rate: PositiveFloat = 3e-3
+    weight_decay: NonNegativeFloat = 0.05
     augment: bool = True
-    validation: float = 0.0
-    memory_mb: float = 1024
+    validation: training.Validation = 0.0
+    memory_mb: NonNegativeFloat = 1024
 
     kinds = ("image",)
     space = {
@@ -51,11 +52,7 @@ class FaceCnn(Extractor):
             self._faces(batch),
             codes,
             context,
-            epochs=self.epochs,
-            batch_size=self.batch_size,
-            learning_rate=self.learning_rate,
-            weight_decay=self.weight_decay,
-            validation=self.validation,
+            **training.options(self),
             patience=None,
             anneal=True,
             loss=partial(functional.cross_entropy, label_smoothing=0.1),
@@ -67,6 +64,4 @@ class FaceCnn(Extractor):
         return Table(values, [f"cnn{i}" for i in range(self.features)])
 
     def _faces(self, batch: Images) -> Faces:
-        if self.size < SMALLEST:
-            raise InputError(f"face_cnn's size must be {SMALLEST} or more: it is halved four times")
         return Faces(batch, self.size, self.equalise, self.memory_mb)

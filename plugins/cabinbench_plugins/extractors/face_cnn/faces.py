@@ -7,7 +7,7 @@ from cabinbench import Images
 
 
 class Faces:
-    """`faces[rows]` is uint8, rows × 1 × size × size.
+    """Prepared faces for the training loop: `faces[rows]` is uint8, rows × 1 × size × size.
 
     As many as fit in `memory_mb` are prepared once; the rest are decoded whenever they are read.
     """

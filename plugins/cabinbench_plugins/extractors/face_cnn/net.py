@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 # The channels of each convolution, in units of `width`; a pooling ends each stage. Convolutions
-# are dearest at full size, so most come after it.
+# cost most at full size, so most come after the first pooling.
 STAGES = ((1,), (2, 2), (4, 4, 4), (8, 8))
-SMALLEST = 2 ** len(STAGES)
+SMALLEST = 2 ** len(STAGES)  # pixels a side, since each stage halves the picture
 DENSE = (256, 128)
 
 
@@ -36,7 +36,7 @@ def face_net(size: int, width: int, features: int, classes: int, augment: bool) 
 
 
 class Pixels(nn.Module):
-    """Bytes as numbers around zero, distorted while training."""
+    """Scales pixel values to lie around zero, and distorts the faces while training."""
 
     def __init__(self, augment: bool) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class Features(nn.Module):
 
 
 def distort(faces: Tensor) -> Tensor:
-    """Each face mirrored, turned, zoomed, shifted, relit and partly covered, all at random."""
+    """Mirror, turn, zoom, shift, relight and partly cover each face, all at random."""
     n, size, device = len(faces), faces.shape[-1], faces.device
 
     def within(limit: float) -> Tensor:
@@ -76,7 +76,7 @@ def distort(faces: Tensor) -> Tensor:
     grid = torch.stack([source_x, source_y], dim=-1)
     moved = functional.grid_sample(faces, grid, padding_mode="border", align_corners=False)
     relit = moved[:, 0] * within(0.3).exp() + within(0.4)
-    # A negative half side covers nothing, which spares about two faces in five.
+    # A negative half side covers nothing, which leaves about two faces in five whole.
     half_side = 0.1 + within(0.45)
     covered = ((x - within(1)).abs() < half_side) & ((y - within(1)).abs() < half_side)
     return relit.masked_fill(covered, 0)[:, None]
