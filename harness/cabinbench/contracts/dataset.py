@@ -29,6 +29,7 @@ class Dataset(Parameters):
     ordered: bool = False  # whether the classes are levels, so that weighted kappa has meaning
     extractors: Mapping[str, str] = {}  # the default of each modality; else its kind's
     sensors: Mapping[str, str] = {}  # such as "ecg"; picks a modality's default preprocessing
+    units: Mapping[str, Mapping[str, str]] = {}  # of each modality's channels, where known
     window: float | None = None  # seconds; None makes each labelled stretch one sample
     step: float | None = None  # None is the window's length
     simulated: bool = False

@@ -162,7 +162,8 @@ def test_a_rating_labels_the_time_around_it(study):
     labels = '[labels]\nfiles = "kss.txt"\ntime = "t"\ncolumn = "kss"\naround = [-2, 0]\n'
     files = {"a_1.csv": "t,v\n0,1\n4,1\n8,1\n", "kss.txt": "t,kss\n3,2\n8,9\n60,9\n"}
     dataset = study(LOG + labels, files)
-    assert dataset.load()[0].labels == [Interval(1, 3, "2"), Interval(6, 8, "9")]
+    (one,) = dataset.load()
+    assert one.labels == [Interval(1, 3, "2"), Interval(6, 8, "9")]
     assert dataset.dropped == {"intervals outside the recorded time": 1}
 
 
@@ -196,14 +197,14 @@ def test_coarse_stamps_are_spread_at_the_rate(study):
     (one,) = study(description, {"a_1.csv": "t,v\n0,1\n0,1\n1,1\n1,1\n5,1\n"}).load()
     assert one.streams["car"].time.tolist() == [0, 0.5, 1, 1.5, 5]
     with pytest.raises(InputError, match=r"row 5.*than fit at 2 Hz"):
-        study(description, {"a_1.csv": "t,v\n0,1\n0,1\n0,1\n1,1\n"}).load()
+        list(study(description, {"a_1.csv": "t,v\n0,1\n0,1\n0,1\n1,1\n"}).load())
 
 
 @pytest.mark.parametrize(("choice", "time"), [("missing", [0, 2]), ("skip", [0, 1])])
 def test_an_empty_row_without_a_clock_needs_a_decision(study, choice, time):
     description = '[modalities.car]\nfiles = "a.csv"\nrate = 1\n'
     with pytest.raises(InputError, match=r"row 3.*'empty_rows'"):
-        study(description, {"a.csv": "v\n1\n\n2\n\n"}).load()
+        list(study(description, {"a.csv": "v\n1\n\n2\n\n"}).load())
     (one,) = study(f'{description}empty_rows = "{choice}"').load()
     assert one.streams["car"].time.tolist() == time
 
@@ -236,21 +237,24 @@ EYE = '[modalities.eye]\nfiles = "{subject}_{recording}.tsv"\ntime = "t"\n'
 )
 def test_refusals_name_the_cause(study, description, files, message):
     with pytest.raises(InputError, match=message):
-        study(description, {"p1_x.csv": ROWS} | files).load()
+        list(study(description, {"p1_x.csv": ROWS} | files).load())
 
 
 def test_edf_channels_of_two_rates_and_a_cut_file(study, tmp_path):
     signals = [edfio.EdfSignal(np.arange(2.0 * r), r, label=f"at {r}") for r in (4, 8)]
     edfio.Edf(signals).write(tmp_path / "a.edf")
     description = '[modalities.eeg]\nfiles = "{subject}.edf"\n'
-    with pytest.raises(InputError, match="a modality of each rate"):
-        study(description).load()
+    (both,) = study(description).load()
+    assert {name: each.channels for name, each in both.streams.items()} == {
+        "eeg_4hz": ["at 4"],
+        "eeg_8hz": ["at 8"],
+    }
     dataset = study(description + 'channels = ["AT 8"]')
-    values = dataset.load()[0].streams["eeg"].values
+    values = next(dataset.load()).streams["eeg"].values
     np.testing.assert_allclose(values.ravel(), np.arange(16), atol=1e-3)
     (tmp_path / "a.edf").write_bytes((tmp_path / "a.edf").read_bytes()[:-5])
     with pytest.raises(InputError, match="cannot be read as EDF"):
-        dataset.load()
+        list(dataset.load())
 
 
 @pytest.mark.real_data

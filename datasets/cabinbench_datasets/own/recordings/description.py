@@ -12,6 +12,7 @@ from cabinbench import InputError, unknown
 from cabinbench_datasets.own.format import Format
 
 STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+HEADER = "header"  # as `time`: the date in a device file's header
 Names = Annotated[list[str], Field(min_length=1)]
 
 
@@ -36,6 +37,8 @@ class Source(Format):
     """Where some files are, whose they are, and what their clock is."""
 
     files: str | Names
+    reader: str | None = None
+    stream: str | None = None
     subject: str | None = None
     recording: str | None = None
     time: str | None = None
@@ -50,7 +53,7 @@ class Source(Format):
     empty_rows: Literal["skip", "missing"] | None = None
 
     def __post_init__(self) -> None:
-        if self.start and (self.time or self.rate):
+        if self.start and (self.time not in (None, HEADER) or self.rate):
             raise ValueError("'start' is for events and intervals; it excludes 'time' and 'rate'")
         if (self.end or self.duration) and not self.start:
             raise ValueError("'end' and 'duration' need 'start'")
@@ -69,6 +72,11 @@ class Source(Format):
         names = self.subject, self.recording, self.time, self.start, self.end, self.duration
         return [name for name in names if name]
 
+    @property
+    def named_channels(self) -> list[str]:
+        """The same in a device file, whose header is no column."""
+        return [name for name in self.named if name != HEADER]
+
 
 @dataclass(config=STRICT, kw_only=True, eq=False)
 class Modality(Source):
@@ -78,6 +86,10 @@ class Modality(Source):
     scale: dict[str, float] = field(default_factory=dict)
     type: str | None = None
     extractor: str | None = None
+    sensor: str | None = None
+    where: Conditions = field(default_factory=dict)
+    units: str | dict[str, str] = field(default_factory=dict)
+    track: Literal["frames", "sound"] | None = None
 
 
 @dataclass(config=STRICT, kw_only=True)
@@ -93,6 +105,7 @@ class Labels(Source):
     where: Conditions = field(default_factory=dict)
     bins: dict[str, list[float]] | None = None
     around: tuple[float, float] | None = None
+    default: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -100,10 +113,19 @@ class Labels(Source):
             raise ValueError("set either 'column' or 'rules'")
         if self.bins and not self.column:
             raise ValueError("'bins' needs the 'column' of ratings")
+        if self.bins and self.default:
+            raise ValueError(
+                "'default' would also label the ratings that are in none of the 'bins'"
+            )
         if self.around and not (self.time and self.around[0] < self.around[1]):
             raise ValueError("'around' is [from, to] in seconds, counted from each row's 'time'")
         if self.start and not (self.end or self.duration):
             raise ValueError("intervals need 'end' or 'duration'; with 'time' a label lasts a row")
+
+    @property
+    def per_row(self) -> bool:
+        """Whether each row's label lasts until the next row."""
+        return bool(self.time or self.rate) and not (self.start or self.around)
 
     @property
     def deciding(self) -> list[str]:
@@ -127,26 +149,38 @@ class Description:
     step: PositiveFloat | None = None
     levels: list[str] = field(default_factory=list)
     positive: str | None = None
-    baseline: list[str] = field(default_factory=list)
+    baseline: list[str] | PositiveFloat = field(default_factory=list)
     rename: dict[Literal["subject", "recording", "label"], dict[str, str]] = field(
         default_factory=dict
     )
     citation: str = ""
     licence: str = ""
 
+    @property
+    def baseline_names(self) -> list[str]:
+        return self.baseline if isinstance(self.baseline, list) else []
 
-def read_description(path: Path) -> Description:
+    @property
+    def label_columns(self) -> list[str]:
+        return self.labels.deciding if self.labels else []
+
+
+def written_description(path: Path) -> dict[str, Any]:
     try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return TypeAdapter(Description).validate_python(_spelt_out(written))
-    except ValidationError as error:
-        raise InputError(f"{path}: {_complaint(error)}") from None
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as a description: {error}") from None
 
 
+def checked_description(written: dict[str, Any], origin: str) -> Description:
+    try:
+        return TypeAdapter(Description).validate_python(_spelt_out(written))
+    except ValidationError as error:
+        raise InputError(f"{origin}: {_complaint(error)}") from None
+
+
 def _spelt_out(written: dict[str, Any]) -> dict[str, Any]:
-    """With `[format]` and `like` copied into each table that they apply to."""
+    """Copy `[format]`, and what `like` names, into each table that they apply to."""
     shared, modalities = written.pop("format", {}), written.get("modalities", {})
     if not (isinstance(shared, dict) and isinstance(modalities, dict)):
         raise InputError("write [format] and [modalities.NAME] as tables")

@@ -7,17 +7,18 @@ import pandas as pd
 
 from cabinbench import InputError, Interval, Signal
 from cabinbench_datasets.own.labels import read_labels
-from cabinbench_datasets.own.numbers import numbers
 from cabinbench_datasets.own.recordings.clocks import spans, timed, usual_rate
-from cabinbench_datasets.own.recordings.description import Conditions, Labels, Range, Test
+from cabinbench_datasets.own.recordings.conditions import holding
+from cabinbench_datasets.own.recordings.description import Labels
 from cabinbench_datasets.own.recordings.patterns import Found
 from cabinbench_datasets.own.recordings.study import Key, Study
-from cabinbench_datasets.own.sheet import Sheet, folded
+from cabinbench_datasets.own.sheet import Sheet
 
 Labelling = str | list[Interval]
 
 
 def read_labelling(study: Study, source: Labels, file: Found) -> Iterator[tuple[Key, Labelling]]:
+    source = study.on_own_clock(file, source)
     sheet = study.sheet(file, source, source.deciding)
     labels = _row_labels(study, source, sheet)
     if source.start:
@@ -28,7 +29,7 @@ def read_labelling(study: Study, source: Labels, file: Found) -> Iterator[tuple[
         before, after = source.around
         for key, rows, time in timed(study, file, source, sheet):
             yield key, _intervals(time + before, time + after, labels[rows])
-    elif source.time or source.rate:
+    elif source.per_row:
         for key, rows, time in timed(study, file, source, sheet):
             yield key, _runs(time, labels[rows], source.rate)
     else:
@@ -43,15 +44,17 @@ def read_labelling(study: Study, source: Labels, file: Found) -> Iterator[tuple[
 
 
 def _row_labels(study: Study, source: Labels, sheet: Sheet) -> np.ndarray:
-    """Each row's label, or an empty text."""
+    """Return each row's label, or an empty text where it has none."""
     labels = np.full(len(sheet), "", dtype=object)
     if source.column:
         written = read_labels(sheet, source.column, source.bins, ())
         spelling = {label: study.spelt("label", label) for label in written.dropna().unique()}
         labels[:] = written.map(spelling).fillna("")
     for rule in reversed(source.rules):
-        labels[_holding(sheet, rule.where)] = study.spelt("label", rule.label)
-    failing = ~_holding(sheet, source.where)
+        labels[holding(sheet, rule.where)] = study.spelt("label", rule.label)
+    if source.default and source.per_row:
+        labels[labels == ""] = study.spelt("label", source.default)
+    failing = ~holding(sheet, source.where)
     study.dropped["labelled rows that fail 'where'"] += int((failing & (labels != "")).sum())
     labels[failing] = ""
     if source.column and (levels := study.description.levels):
@@ -60,23 +63,14 @@ def _row_labels(study: Study, source: Labels, sheet: Sheet) -> np.ndarray:
     return labels
 
 
-def _holding(sheet: Sheet, conditions: Conditions) -> np.ndarray:
-    """The rows in which every column passes one of its tests."""
-    holds = np.ones(len(sheet), dtype=bool)
-    for name, tests in conditions.items():
-        listed = tests if isinstance(tests, list) else [tests]
-        holds &= np.any([_passing(sheet, name, test) for test in listed], axis=0)
-    return holds
-
-
-def _passing(sheet: Sheet, name: str, test: Test) -> np.ndarray:
-    if not isinstance(test, str):
-        values = numbers(sheet, [name])[:, 0]
-        return test.holds(values) if isinstance(test, Range) else values == test
-    if test == "*":
-        return pd.notna(numbers(sheet, [name])[:, 0])
-    names = sheet.names(name)
-    return names.isin([n for n in names.dropna().unique() if folded(n) == folded(test)]).to_numpy()
+def filled(labels: list[Interval], extent: tuple[float, float], default: str) -> list[Interval]:
+    """Return the intervals, with the `default` label on all other time within `extent`."""
+    between, reached = [], extent[0]
+    for start, end, _ in [*sorted(labels), (extent[1], extent[1], "")]:
+        if start > reached:
+            between.append(Interval(reached, start, default))
+        reached = max(reached, end)
+    return sorted(labels + between)
 
 
 def _intervals(start: np.ndarray, end: np.ndarray, labels: np.ndarray) -> list[Interval]:

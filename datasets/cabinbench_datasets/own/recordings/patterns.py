@@ -24,6 +24,14 @@ def find(folder: Path, patterns: Sequence[str]) -> list[Found]:
     return sorted(found.values(), key=lambda file: natural(file.path.as_posix()))
 
 
+def ending_fields(path: Path, pattern: str) -> dict[str, str] | None:
+    """Return the fields of a path whose last parts fit the pattern, or None if they do not."""
+    pattern, parts = pattern.replace("\\", "/").removeprefix("**/"), path.absolute().parts
+    expression = _expression(pattern, "?")
+    endings = ("/".join(parts[-count:]) for count in range(1, len(parts) + 1))
+    return next((fit.groupdict() for fit in map(expression.fullmatch, endings) if fit), None)
+
+
 def natural(text: str) -> list[tuple[str, int]]:
     """A sort key under which `frame2` comes before `frame10`."""
     return [(word, int(digits or -1)) for word, digits in re.findall(r"(\D*)(\d*)", text.lower())]

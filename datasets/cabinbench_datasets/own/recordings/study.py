@@ -4,20 +4,30 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from cabinbench import InputError, unknown
+from cabinbench import Contents, InputError, Reader, find_reader, known_suffixes, unknown
 from cabinbench_datasets.own.reader import read_sheet
-from cabinbench_datasets.own.recordings.description import Description, Source
-from cabinbench_datasets.own.recordings.edf import EDF, annotations
+from cabinbench_datasets.own.recordings.contents import (
+    OWN_TIME,
+    annotation_sheet,
+    channel_sheet,
+    first_time,
+    means_annotations,
+    named_channels,
+)
+from cabinbench_datasets.own.recordings.description import HEADER, Description, Labels, Source
 from cabinbench_datasets.own.recordings.patterns import Found
 from cabinbench_datasets.own.sheet import Sheet, folded, tidy
 from cabinbench_datasets.own.times import seconds
+from cabinbench_datasets.readers import Tables
 
 T = TypeVar("T")
+S = TypeVar("S", bound=Source)
 
 
 class Key(NamedTuple):
@@ -40,9 +50,19 @@ class Key(NamedTuple):
 
 @dataclass
 class Study:
+    """`units` and `parts` hold, by modality and channel, its unit and the signal that it goes into.
+
+    `signal_sources` has the first modality that reads each file's channels.
+    """
+
     description: Description
     dropped: Counter[str] = field(default_factory=Counter)
     info: dict[Key, tuple[Sheet, int]] = field(default_factory=dict)
+    units: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    parts: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    signal_sources: dict[Path, Source] = field(default_factory=dict)
+    _suffixes: Mapping[str, str] = field(default_factory=known_suffixes)
+    _opened: dict[tuple[Any, ...], Contents] = field(default_factory=dict)
     _spellings: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     _latest: tuple[Any, Sheet] | None = None
     _counted: set[tuple[Any, ...]] = field(default_factory=set)
@@ -72,10 +92,68 @@ class Study:
             self.spelt("recording", recording) if recording else None,
         )
 
+    def declare_units(self, name: str, channels: Sequence[str]) -> None:
+        """Note the units that the description gives to a modality's channels."""
+        stated = self.description.modalities[name].units
+        if isinstance(stated, str):
+            stated = dict.fromkeys(channels, stated)
+        for channel, unit in stated.items():
+            self.units[name][channels[known_name("channel in 'units'", channel, channels)]] = unit
+
+    def reader(self, file: Found, source: Source) -> Reader:
+        return find_reader(file.path, source.reader, source.encoding)
+
+    def is_picture(self, file: Found, source: Source) -> bool:
+        """Judged by the suffix alone, since a study can have a million of them."""
+        return not source.reader and self._suffixes.get(file.path.suffix.lower()) == "image"
+
+    def contents(self, file: Found, source: Source) -> Contents:
+        which = file.path, source.reader, source.encoding
+        if which not in self._opened:
+            self._opened[which] = self.reader(file, source).read(file.path)
+        return self._opened[which]
+
+    def close_file(self) -> None:
+        """Let go of the file that was read last."""
+        self._opened, self._latest = {}, None
+
+    def shift(self, file: Found, source: Source) -> float:
+        """Return the seconds that turn a device file's own times into the recording's."""
+        contents, offset = self.contents(file, source), self.offset(self.key(file.fields), source)
+        if source.from_first and contents.channels:
+            return offset - first_time(list(named_channels(file.path, contents, source).values()))
+        if source.time != HEADER:
+            return offset
+        if contents.zero is None:
+            raise InputError(f"{file.path} gives no start date; set 'offset' instead of 'time'")
+        return offset + contents.zero
+
+    def on_own_clock(self, file: Found, source: S) -> S:
+        """Return the source with the time and offset that a device file gives its rows.
+
+        Annotations and labelling channels move with the file's signals, unless the source sets a
+        clock of its own.
+        """
+        if self.reader(file, source).kind != "signal":
+            return source
+        columns = [*source.named_channels, *(source.deciding if isinstance(source, Labels) else [])]
+        time = None if source.time == HEADER else source.time
+        if not means_annotations(columns):
+            if source.named_channels:
+                return source
+            time = OWN_TIME
+        clocked = source.offset or source.from_first or source.time == HEADER
+        shift = self.shift(file, source if clocked else self.signal_sources.get(file.path, source))
+        unmoved = source.from_first and not self.contents(file, source).channels
+        return replace(source, time=time, time_unit="s", offset=shift, from_first=unmoved)
+
     def sheet(self, file: Found, source: Source, wanted: Sequence[str]) -> Sheet:
         """A file's table. Modalities that share a file come one after another and read it once."""
-        if file.path.suffix.lower() in EDF:
-            return annotations(file.path, source.plain())
+        if not isinstance(self.reader(file, source), Tables):
+            contents, columns = self.contents(file, source), [*source.named_channels, *wanted]
+            if means_annotations(columns):
+                return annotation_sheet(file.path, contents, source.plain())
+            return channel_sheet(file.path, contents, source, columns)
         layout = file.path, source.encoding, source.separator, source.header, source.skip_rows
         which = (*layout, source.sheet, source.decimal)
         if not self._latest or self._latest[0] != which:
@@ -126,6 +204,8 @@ class Study:
 
 def known_name(what: str, name: str, names: Sequence[str]) -> int:
     """The place of a name among others, whatever its case."""
+    if name in names:
+        return names.index(name)
     places = [place for place, other in enumerate(names) if folded(other) == folded(name)]
     if not places:
         raise InputError(unknown(what, name, names))
