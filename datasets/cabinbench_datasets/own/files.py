@@ -24,10 +24,10 @@ class Files(TableDataset):
     def files(self) -> list[Path]:
         sheet = self._sheet()
         named = {path for _, column in self._media for path in _paths(sheet, column) if path}
-        return [sheet.path, *sorted(named)]
+        return [*super().files(), *sorted(named)]
 
     def _columns(self, kind: str) -> dict[str, str]:
-        """The column of each modality of this kind."""
+        """Return the column of each modality of this kind."""
         given = getattr(self, kind)
         return {kind: given} if isinstance(given, str) else given or {}
 

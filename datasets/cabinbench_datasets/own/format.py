@@ -15,9 +15,11 @@ class Format:
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     header: int | None = None
+    names: tuple[str, ...] = ()
     skip_rows: tuple[int, ...] = ()
     sheet: str | None = None
     missing: tuple[float | str, ...] = ()
+    not_missing: tuple[str, ...] = ()
     date_format: str | None = None
     time_unit: Literal["day", "min", "s", "ms", "us", "ns"] | None = None
 
@@ -30,5 +32,5 @@ class Format:
         return [code for code in self.missing if not isinstance(code, str)]
 
     def plain(self) -> "Format":
-        """These options alone, without those of a subclass."""
+        """Return these options alone, without those of a subclass."""
         return Format(**{option.name: getattr(self, option.name) for option in fields(Format)})

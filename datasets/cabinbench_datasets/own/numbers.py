@@ -23,27 +23,40 @@ ADVICE = "list it in 'missing' if it means no value, or leave out the column or 
 
 
 def numbers(sheet: Sheet, names: Sequence[str], advice: str = ADVICE) -> np.ndarray:
-    """These columns as a matrix, with NaN for what is empty or has a code for missing."""
+    """Return these columns as a matrix; what is empty, infinite or coded as missing is NaN."""
     names = [sheet.find(name) for name in names]
     mark = decimal_mark(sheet, names)
     values = np.empty((len(names), len(sheet)))
     for row, name in zip(values, names):
-        row[:] = as_written(sheet, name, mark, advice)
-        row[np.isin(row, sheet.format.missing_codes)] = np.nan
+        _fill(row, sheet, name, mark, advice)
+        if (infinite := np.isinf(row)).any():
+            sheet.dropped["infinite values, read as missing"] += int(infinite.sum())
+            row[infinite] = np.nan
+        if codes := sheet.format.missing_codes:
+            row[np.isin(row, codes)] = np.nan
     return values.T
 
 
 def as_written(sheet: Sheet, name: str, mark: str, advice: str) -> np.ndarray:
-    """One column, in which a numeric code for missing is a number like any other."""
-    values = _column(sheet, name, mark, advice)
+    """Return one column, in which a numeric code for missing is a number like any other."""
+    values = np.empty(len(sheet))
+    _fill(values, sheet, name, mark, advice)
     sheet.refuse(np.isinf(values), name, f"is not finite; {advice}")
     return values
 
 
-def _column(sheet: Sheet, name: str, mark: str, advice: str) -> np.ndarray:
+def _fill(values: np.ndarray, sheet: Sheet, name: str, mark: str, advice: str) -> None:
+    """Write a column into `values` a chunk at a time, which saves a copy of the whole."""
+    at = 0
+    for chunk in _column(sheet, name, mark, advice).chunks:
+        values[at : at + len(chunk)] = chunk.to_numpy(zero_copy_only=False)
+        at += len(chunk)
+
+
+def _column(sheet: Sheet, name: str, mark: str, advice: str) -> pa.ChunkedArray:
     cells = sheet.cells[name]
     if _typed(cells):
-        return cells.cast(pa.float64(), safe=False).to_numpy()
+        return cells.cast(pa.float64(), safe=False)
     if cells.type == pa.string():
         # Nearly every file ends here, so the spellings below cost it nothing.
         absent = pa.array(["", "NA", *sheet.format.missing_words])
@@ -58,7 +71,9 @@ def _column(sheet: Sheet, name: str, mark: str, advice: str) -> np.ndarray:
     cells = pc.if_else(pc.is_in(cells, absent), None, cells)
     for word, digit in {"true": "1", "false": "0"}.items():
         cells = pc.if_else(pc.equal(cells, word), digit, cells)
-    wrong = pc.invert(pc.match_substring_regex(cells, NUMBER[mark])).fill_null(False).to_numpy()
+    cells = pc.replace_substring(cells, "∞", "inf")
+    readable = pc.match_substring_regex(cells, f"{NUMBER[mark]}|^[-+−]?inf(inity)?$")
+    wrong = pc.invert(readable).fill_null(False).to_numpy()
     if (
         wrong.any()
         and pc.match_substring_regex(cells[int(wrong.argmax())], NUMBER[GROUPING[mark]]).as_py()
@@ -74,12 +89,12 @@ def _typed(cells: pa.ChunkedArray) -> bool:
     return any(is_kind(cells.type) for is_kind in kinds)
 
 
-def _floats(cells: pa.ChunkedArray) -> np.ndarray:
-    return cells.cast(pa.float64()).to_numpy()
+def _floats(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return cells.cast(pa.float64())
 
 
 def clear_mark(sheet: Sheet, names: Sequence[str]) -> Literal[".", ","] | None:
-    """The option `decimal`, or else the mark of the first cell that reads only one way."""
+    """Return the option `decimal`, or else the mark of the first cell that reads only one way."""
     if sheet.format.decimal:
         return sheet.format.decimal
     top = replace(sheet, cells=sheet.cells[:100], rows=sheet.rows[:100])
@@ -94,7 +109,7 @@ def clear_mark(sheet: Sheet, names: Sequence[str]) -> Literal[".", ","] | None:
 
 
 def decimal_mark(sheet: Sheet, names: Sequence[str]) -> str:
-    """The mark of these columns, which then holds for the file."""
+    """Return the decimal mark of these columns, and make it the file's."""
     if mark := clear_mark(sheet, names):
         sheet.format = replace(sheet.format, decimal=mark)
         return mark

@@ -9,9 +9,9 @@ import pandas as pd
 
 from cabinbench import Batch, Dataset, InputError, Samples, Table
 from cabinbench_datasets.own.format import Format
-from cabinbench_datasets.own.labels import bin_order, read_labels
+from cabinbench_datasets.own.labels import bin_order, count_unlabelled, read_labels, refuse_ratings
 from cabinbench_datasets.own.numbers import numbers
-from cabinbench_datasets.own.reader import read_sheet
+from cabinbench_datasets.own.reader import frame_sheet, read_sheet
 from cabinbench_datasets.own.sheet import Sheet
 from cabinbench_datasets.own.times import seconds
 
@@ -29,9 +29,11 @@ class TableDataset(Dataset, Format):
     `label`, `subject`, `recording`, `domain`, `fold`, `sample`, `start` and `end` name columns.
     `modalities` gives each modality its column patterns; without it, all other columns but those
     in `drop` are the modality `features`. Columns that are not features serve `where`.
+    From Python, `data` takes a DataFrame in place of `path`.
     """
 
-    path: Path
+    path: Path | None = None
+    data: pd.DataFrame | None = None
     label: str
     subject: str | None = None
     recording: str | None = None
@@ -51,17 +53,29 @@ class TableDataset(Dataset, Format):
         labels = pd.Series(None, range(len(sheet)), "str")
         if self.labelled:
             labels = read_labels(sheet, roles["label"], self.bins, self.levels)
-        ids = {role: sheet.names(roles[role]) for role in IDS if role in roles}
-        index = pd.DataFrame({"label": labels, **ids})
-        sheet, index = _identified(sheet, index, roles)
+            if not (self.bins or self.levels):
+                refuse_ratings(labels.dropna().unique(), f"{sheet.path}: column '{roles['label']}'")
+        ids = {
+            role: sheet.names(name) if role == "sample" else sheet.ids(name)
+            for role, name in roles.items()
+            if role in IDS
+        }
+        sheet, index = _identified(sheet, pd.DataFrame({"label": labels, **ids}), roles)
+        if self.labelled:
+            count_unlabelled(sheet, roles["label"], self.bins, index["label"])
         index = index.assign(
             **{r: seconds(sheet, roles[r]) for r in ("start", "end") if r in roles}
         )
         features = self._features(sheet)
         modalities = self._modalities(sheet, features)
         index = index.assign(**_metadata(sheet, index, roles, self._numeric(sheet)))
+        index["_row"] = sheet.rows
         self.classes = bin_order(self.bins) if self.bins else list(map(str, self.levels)) or None
         self.ordered = bool(self.classes)
+        self.units = {
+            modality: {name: unit for name in names if (unit := sheet.unit(name))}
+            for modality, names in features.items()
+        }
         self.dropped = dict(sheet.dropped)
         return Samples(index, modalities)
 
@@ -72,6 +86,10 @@ class TableDataset(Dataset, Format):
     def _sheet(self) -> Sheet:
         if (self.start is None) != (self.end is None):
             raise InputError("'start' and 'end' go together: set both or neither")
+        if (self.path is None) == (self.data is None):
+            raise InputError("set 'path' to the table's file, or 'data' to a DataFrame; not both")
+        if self.path is None:
+            return frame_sheet(self.data, self.plain())
         expected = list(self._roles.values()) if self.labelled else []
         sheet = read_sheet(Path(self.path), self.plain(), expected, self._numeric)
         if not len(sheet):
@@ -86,13 +104,13 @@ class TableDataset(Dataset, Format):
         return {column for name in names for column in self._named(sheet, name)}
 
     def _named(self, sheet: Sheet, name: str) -> list[str]:
-        """A new file for a model to label needs only its features."""
+        """Find a name's columns. A new file for a model to label may lack all but features."""
         with nullcontext() if self.labelled else suppress(InputError):
             return sheet.select([name]) if name in self.drop else [sheet.find(name)]
         return []
 
     def _features(self, sheet: Sheet) -> dict[str, list[str]]:
-        """The columns of each modality."""
+        """Return the columns of each modality."""
         taken = self._taken(sheet)
         features = {}
         for modality, patterns in (self.modalities or {"features": ["*"]}).items():
@@ -100,7 +118,7 @@ class TableDataset(Dataset, Format):
             features[modality] = [name for name in chosen if name not in taken]
             if not features[modality]:
                 raise InputError(
-                    f"{self.path}: no column is left for modality '{modality}'; "
+                    f"{sheet.path}: no column is left for modality '{modality}'; "
                     "labels, ids and columns in 'drop' are never features"
                 )
         return features
@@ -118,7 +136,7 @@ class TableDataset(Dataset, Format):
 def _identified(
     sheet: Sheet, index: pd.DataFrame, roles: Mapping[str, str]
 ) -> tuple[Sheet, pd.DataFrame]:
-    """The rows whose ids are all known. One that has a label must be among them."""
+    """Keep the rows whose ids are all known, and refuse a labelled row that lacks one."""
     labelled, nameless = index["label"].notna().to_numpy(), np.zeros(len(index), dtype=bool)
     for role in (role for role in IDS if role in roles):
         empty = index[role].isna().to_numpy()
@@ -137,12 +155,12 @@ def _identified(
 def _metadata(
     sheet: Sheet, index: pd.DataFrame, roles: Mapping[str, str], used: Sequence[str]
 ) -> dict[str, pd.Series]:
-    """What `where` may ask about. A column does not take on a role merely by its name."""
+    """Return the columns that `where` may ask about. None takes on a role merely by its name."""
     ids = {name: index[role] for role, name in roles.items() if role in IDS}
     return {
         f"{name}_column" if name in ROLES else name: ids[name]
         if name in ids
         else pd.Series(sheet.text(name), dtype="str")
         for name in sheet.columns
-        if name not in used and roles.get(name) != name
+        if name not in used and roles.get(name) != name and name not in sheet.repeated
     }

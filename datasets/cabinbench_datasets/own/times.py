@@ -2,47 +2,99 @@
 
 import re
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
+from cabinbench import InputError
 from cabinbench_datasets.own.numbers import as_written, decimal_mark
-from cabinbench_datasets.own.sheet import Sheet
+from cabinbench_datasets.own.sheet import Sheet, folded
 
 UNITS = {"day": 86400.0, "min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 CLOCK = r"(?i)^(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)\s*(?:([ap])m)?$"
 DATE = r"\d[-/.年]\w+[-/.月]\d|\d:\d|\d,? [^\W\d]{3,}\.?,? \d|^[^\W\d]{3,}\.? \d+,? \d"
+# How headers name a unit. A bare "min" more often stands for a minimum.
+UNIT_WORDS = {
+    "ms": r"ms|msecs?|millis|milli ?sec(ond)?s?",
+    "us": r"[uμ]s|[uμ]secs?|micros|micro ?sec(ond)?s?",
+    "ns": r"ns|nsecs?|nanos|nano ?sec(ond)?s?",
+    "min": r"mins|minutes?|(?<=time )min|(?<=duration )min|(?<=unit )min",
+    "day": r"days|(?<=unit )d",
+    "s": r"s|secs?|seconds?",
+}
+LATEST = 1e11  # seconds from 1970, in the year 5138
 
 
-def seconds(sheet: Sheet, name: str) -> np.ndarray:
-    """A column of times, NaN where it is empty."""
+def seconds(sheet: Sheet, name: str, unit: str | None = None) -> np.ndarray:
+    """Return a column of times, NaN where it is empty. `unit` replaces the option `time_unit`."""
     name = sheet.find(name)
     cells = sheet.cells[name]
     if pa.types.is_duration(cells.type):
         return cells.to_pandas().dt.total_seconds().to_numpy()
     if pa.types.is_timestamp(cells.type):
         return _since_1970(pd.to_datetime(cells.to_pandas(), utc=True))
-    text = pd.Series(sheet.text(name), dtype="str")
-    text = text.mask(text.str.lower().isin([word.lower() for word in sheet.format.missing_words]))
-    first = str(text[text.first_valid_index()]) if text.notna().any() else ""
-    grouped = re.fullmatch(r"\d{1,3}(\.\d{3})+(,\d+)?", first)
-    if not sheet.format.date_format and (grouped or not re.search(DATE, first)):
-        advice = "a time is a number, a clock reading or a date"
-        plain = as_written(sheet, name, decimal_mark(sheet, [name]), advice)
-        if not sheet.format.time_unit and _like_serial_dates(plain):
-            advice = 'set \'time_unit\' to "day" or "s"'
-            sheet.refuse(~np.isnan(plain), name, f"may be a spreadsheet's date; {advice}")
-        return plain * UNITS[sheet.format.time_unit or "s"]
+    if holds_numbers(sheet, name):
+        return _counts(sheet, name, unit or sheet.format.time_unit)
+    text = _written(sheet, name)
+    first = text.dropna().iloc[0] if text.notna().any() else ""
     text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     if re.match(CLOCK, first.replace(",", ".")) and not sheet.format.date_format:
         return _clock(sheet, name, text)
     return _dates(sheet, name, text)
 
 
+def holds_numbers(sheet: Sheet, name: str) -> bool:
+    """Return whether a column of times has plain numbers, to which `time_unit` applies."""
+    if sheet.format.date_format or pa.types.is_temporal(sheet.cells[sheet.find(name)].type):
+        return False
+    top = _written(replace(sheet, cells=sheet.cells[:100]), name).dropna()
+    text = top if len(top) else _written(sheet, name).dropna()
+    first = text.iloc[0] if len(text) else ""
+    return bool(re.fullmatch(r"\d{1,3}(\.\d{3})+(,\d+)?", first) or not re.search(DATE, first))
+
+
+def named_unit(sheet: Sheet, name: str) -> str | None:
+    """Return the unit of time that a column's header names, as in `time_ms` or `Time [min]`."""
+    name = sheet.find(name)
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[\W_]+", " ", name)
+    for words in (folded(f"unit {sheet.unit(name)}"), folded(spaced)):
+        for unit, spellings in UNIT_WORDS.items():
+            if re.search(rf"\b({spellings})\b", words):
+                return unit
+    return None
+
+
+def _written(sheet: Sheet, name: str) -> pd.Series:
+    text = pd.Series(sheet.text(name), dtype="str")
+    return text.mask(text.str.lower().isin([word.lower() for word in sheet.format.missing_words]))
+
+
+def _counts(sheet: Sheet, name: str, unit: str | None) -> np.ndarray:
+    """Convert plain numbers. Without a unit they are seconds, unless the file speaks against it."""
+    advice = "a time is a number, a clock reading or a date"
+    plain = as_written(sheet, name, decimal_mark(sheet, [name]), advice)
+    if not unit and (named := named_unit(sheet, name)) not in (None, "s"):
+        raise InputError(
+            f"{sheet.path}: the header of column '{name}' suggests that its times are not "
+            f'seconds; set \'time_unit\' to "{named}", or to "s" if they are'
+        )
+    if not unit and _like_serial_dates(plain):
+        advice = 'set \'time_unit\' to "day" or "s"'
+        sheet.refuse(~np.isnan(plain), name, f"may be a spreadsheet's date; {advice}")
+    times = plain * UNITS[unit or "s"]
+    if (late := np.abs(times) > LATEST).any():
+        value = abs(plain[late.argmax()])
+        likely = next((each for each in ("s", "ms", "us") if value * UNITS[each] < 1e10), "ns")
+        problem = f"is thousands of years in {unit or 's'}; set 'time_unit', likely to \"{likely}\""
+        sheet.refuse(late, name, problem)
+    return times
+
+
 def _like_serial_dates(times: np.ndarray) -> bool:
-    """Days from 2000 to 2100 as spreadsheets count them, too close together to be seconds."""
+    """Return whether these are a spreadsheet's days from 2000 to 2100, too close for seconds."""
     if (
         not 36_526
         <= np.fmin.reduce(times, initial=np.inf)

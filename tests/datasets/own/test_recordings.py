@@ -196,7 +196,7 @@ def test_coarse_stamps_are_spread_at_the_rate(study):
     description = LOG + 'rate = 2\nrepeats = "spread"'
     (one,) = study(description, {"a_1.csv": "t,v\n0,1\n0,1\n1,1\n1,1\n5,1\n"}).load()
     assert one.streams["car"].time.tolist() == [0, 0.5, 1, 1.5, 5]
-    with pytest.raises(InputError, match=r"row 5.*than fit at 2 Hz"):
+    with pytest.raises(InputError, match=r"row 3.*than fit at 2 Hz"):
         list(study(description, {"a_1.csv": "t,v\n0,1\n0,1\n0,1\n1,1\n"}).load())
 
 
@@ -223,7 +223,7 @@ EYE = '[modalities.eye]\nfiles = "{subject}_{recording}.tsv"\ntime = "t"\n'
         (PER_ROW, {"a_b_c.csv": ROWS}, "fits .* both as"),
         (PER_ROW, {"p01_x.csv": ROWS}, "leading zeros.*rename.subject"),
         (PER_ROW, {"p1_x.csv": ROWS + "0,1,a\n"}, "row 8.*backwards"),
-        (PER_ROW, {"p1_x.csv": ROWS + "9,1,a\n"}, "row 8.*'repeats'"),
+        (PER_ROW, {"p1_x.csv": "t,v,state\n0,1,a\n60,1,a\n60,1,b\n"}, "row 4.*'repeats'"),
         (PER_ROW.replace("{recording}", "*"), {"p1_y.csv": ROWS}, "both the car of"),
         (PER_ROW.replace("[labels]", 'channels = ["state"]\n[labels]'), {}, "holds the label"),
         (PER_ROW + EYE, {"p1_x.tsv": "t\tx\n900\t1\n901\t1\n"}, "one clock"),

@@ -61,6 +61,11 @@ SAVED = {
     "case": CLEAN.replace("driver,state", "Driver,STATE").replace("alert,9", "Alert,9"),
     "spelt missing": CLEAN.replace("1234.75,", "1234.75,#N/A"),
     "typeset minus": CLEAN.replace("-", "−"),
+    "spaces as separators": CLEAN.replace("1234.75,", "1234.75,NA")
+    .replace("gaze x", '"gaze\nx"')
+    .replace(",", " \t  "),
+    "comments on top": '# by driver, state, speed, gaze, day, "car\n%\n// two\n' + CLEAN,
+    "row of units": CLEAN.replace("gaze x\n", "gaze x\n,,km/h,deg\n"),
     "header on two lines": CLEAN.replace("gaze x", '"gaze\nx"'),
 }
 
@@ -124,7 +129,9 @@ def test_a_true_number_among_typed_ones_is_not_read_as_thousands(load, tmp_path)
         ('driver,state,x\na,b,"1,234"\n', "set 'decimal'"),
         (GERMAN.replace("1,5", "1.5"), r"row 5, column 'gaze x'.*decimal mark"),
         ("\n" + CLEAN.replace("80.125", "fast"), r"row 5, column 'speed': 'fast'.*'drop'"),
-        (CLEAN.replace("80.125", "inf"), "row 4.*not finite"),
+        (CLEAN.replace("007,drowsy", "7,drowsy"), "row 3, column 'driver'.*'007' in row 2.*zeros"),
+        (CLEAN.replace(",", " ").replace("gaze x", "x"), "row 3: 3 cells under 4.*every column"),
+        ("1e-3,NaN,2\n2,NaN,3\n", "no row of column names.*'names'"),
         (CLEAN.replace("80.125", "80,125"), "row 4: 5 cells under 4"),
         (CLEAN.replace("alert,80", '"alert,80'), "row 4: a quote"),
         (CLEAN.replace(",0.5", ',"0.5'), "row 4: a quote"),
@@ -263,3 +270,116 @@ def test_a_spreadsheets_serial_dates_are_not_taken_for_seconds(tmp_path):
         TableDataset(**options).load()
     starts = TableDataset(**options, time_unit="day").load().index["start"]
     np.testing.assert_allclose(np.diff(starts), 1, atol=1e-3)
+
+
+def labelled(*labels):
+    return "driver,state,x\n" + "".join(f"a,{label},0\n" for label in labels)
+
+
+def test_a_word_for_missing_that_may_be_a_class_is_never_dropped_silently(load):
+    assert set(load(labelled(*["Null", "None", "phone"] * 3))[1].index["label"]) == {
+        "Null",
+        "None",
+        "phone",
+    }
+    third = labelled(*["phone", "NA", "drink"] * 3)
+    with pytest.raises(InputError, match=r"row 3.*'NA' fills 3 of 9 rows.*'not_missing'"):
+        load(third)
+    for options in ({"not_missing": ["NA"]}, {"levels": ["NA", "phone", "drink"]}):
+        assert (load(third, **options)[1].index["label"] == "NA").sum() == 3
+    dataset, samples = load(third, missing=["NA"])
+    assert samples.index["label"].isna().sum() == 3
+    assert dataset.dropped == {"rows whose label is 'NA', which means no value": 3}
+
+
+def test_rows_without_a_label_are_counted_by_cause(load):
+    dataset, _ = load(labelled(*"abab", "", "", "NA", "-9"), missing=[-9])
+    assert dataset.dropped == {
+        "rows whose label is empty": 2,
+        "rows whose label is 'NA', which means no value": 1,
+        "rows whose label is '-9', which means no value": 1,
+    }
+
+
+@pytest.mark.parametrize("ratings", [range(0, 100, 3), np.linspace(-1, 1, 12).round(2)])
+def test_continuous_ratings_need_bins(load, ratings):
+    with pytest.raises(InputError, match=r"column 'state' has \d+ different numbers.*bins = "):
+        load(labelled(*ratings))
+    assert load(None, bins={"low": [-1, 0], "high": [0, 99]})[1].index["label"].nunique() <= 2
+    assert load(None, levels=list(ratings))[1].index["label"].nunique() == len(ratings)
+
+
+def test_a_scale_of_few_levels_is_classes(load):
+    assert load(labelled(*range(1, 11)))[1].index["label"].nunique() == 10
+
+
+@pytest.mark.parametrize("cells", [("inf", "-Inf"), ("Infinity", "−∞")])
+def test_infinite_features_are_missing_and_counted(load, cells):
+    dataset, samples = load("driver,state,x\na,b,{}\na,b,1.5\na,b,{}\n".format(*cells))
+    np.testing.assert_array_equal(samples.modalities["features"].values.T, [[np.nan, 1.5, np.nan]])
+    assert dataset.dropped == {"infinite values, read as missing": 2}
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+def test_names_stand_in_for_a_header(load, separator):
+    rows = "# a note\n\n" + CLEAN.replace("1234.75,", "1234.75,NA").split("\n", 1)[1]
+    names = ["driver", "state", "speed", "gaze x"]
+    samples = load(rows.replace(",", separator), names=names)[1]
+    assert_clean(samples)
+    assert samples.index["_row"].tolist() == [3, 4, 5, 6, 7]
+    with pytest.raises(InputError, match="'names' lists 5 columns, but the rows have 4"):
+        load(None, names=[*names, "age"])
+    with pytest.raises(InputError, match="row 3: 4 cells under 3"):
+        load(None, names=names[:3])
+    assert_clean(load(CLEAN.replace("driver", "who"), names=names, header=1)[1])
+
+
+def test_comments_between_rows_are_counted_and_an_id_is_no_comment(load):
+    noted = CLEAN.replace("\n王伟,d", '\n#paused, "for now\n# a,b,c,d\n王伟,d') + "% end\n"
+    dataset, samples = load(noted)
+    assert_clean(samples)
+    assert dataset.dropped == {"comment lines": 3}
+    assert samples.index["_row"].tolist() == [2, 3, 4, 7, 8]
+    numbered = load("# of blinks,driver,state\n#N/A,a,b\n3,a,b\n")[1]
+    assert numbered.modalities["features"].columns == ["# of blinks"]
+    assert len(numbered.index) == 2
+    assert load("driver,state,x\n#1,b,1\n#A,b,2\n")[1].index["subject"].tolist() == ["#1", "#A"]
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+def test_a_header_that_numpy_wrote_as_a_comment(load, tmp_path, separator):
+    header = separator.join(["driver", "state", "x"])
+    np.savetxt(tmp_path / "t.csv", [[1, 0, 0.5], [2, 1, 1.5]], "%g", separator, header=header)
+    samples = load(None)[1]
+    assert samples.index["subject"].tolist() == ["1", "2"]
+    assert samples.modalities["features"].values.tolist() == [[0.5], [1.5]]
+
+
+def test_a_repeated_name_matters_only_if_it_is_read(load):
+    content = "driver,state,spare,x,spare\na,b,0,1,0\n"
+    for options in ({"drop": ["spare"]}, {"modalities": {"features": ["x"]}}):
+        assert load(content, **options)[1].modalities["features"].columns == ["x"]
+
+
+def test_case_tells_twin_columns_apart_and_no_others(load):
+    content = "driver,state,x_0,X_0,x_1,y\na,b,1,2,3,4\n"
+    assert load(content, drop=["X_*"])[1].modalities["features"].columns == ["x_0", "y"]
+    assert load(content, drop=["*_0"])[1].modalities["features"].columns == ["x_1", "y"]
+
+
+def test_a_dataframe_is_checked_like_a_file(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN, encoding="utf-8")
+    frame = pd.read_csv(tmp_path / "t.csv", dtype={"driver": str, "state": "category"})
+
+    def load(data):
+        return TableDataset(data=data, label="state", subject="driver").load()
+
+    assert_clean(load(frame))
+    assert_clean(load(frame.set_index("driver")))
+    assert_clean(load(frame.assign(speed=[12.5, "1234.75", 80.125, 7, 9])))
+    with pytest.raises(InputError, match="data, row 2, column 'speed': 'fast'"):
+        load(frame.assign(speed=[1, "fast", 2, 3, 4]))
+    with pytest.raises(InputError, match="leading zeros"):
+        load(frame.assign(driver=["07", 7, 8, 8, 8]))
+    with pytest.raises(InputError, match="set 'path'"):
+        load(None)

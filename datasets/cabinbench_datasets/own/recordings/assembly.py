@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from cabinbench import EventLog, InputError, Recording, unknown
+from cabinbench_datasets.own.labels import refuse_ratings
 from cabinbench_datasets.own.recordings.baseline import split_opening
 from cabinbench_datasets.own.recordings.description import Source
 from cabinbench_datasets.own.recordings.labelling import Labelling, filled, read_labelling
@@ -36,6 +37,7 @@ class Assembly:
         self.facts: dict[Key, dict[str, str]] = {}
         self.fields: dict[Key, dict[str, str]] = defaultdict(dict)
         self.labels: dict[Key, Labelling] = {}
+        self.classes: set[str] = set()
         self.done: list[Key] = []
         self.scored = self.unlabelled = 0
 
@@ -47,7 +49,8 @@ class Assembly:
         for file in files:
             sheet = self.study.sheet(file, info, list(roles.values()))
             columns = {f"{n}_column" if n in ROLES else n: n for n in sheet.columns} | roles
-            cells = {name: sheet.names(column) for name, column in columns.items()}
+            cells = {n: sheet.names(c) for n, c in columns.items() if c not in sheet.repeated}
+            cells |= {role: sheet.ids(column) for role, column in roles.items()}
             for key, rows in self.study.groups(file, info, sheet):
                 if len(rows) > 1 or key in self.facts:
                     raise InputError(
@@ -187,6 +190,7 @@ class Assembly:
                 )
             labels = filled(labels, extent, default) if labels and extent else default
         found = {labels} if isinstance(labels, str) else {span.label for span in labels or []}
+        self.classes |= found
         if self.about.levels and (strange := sorted(found - set(self.about.levels))):
             raise InputError(f"{key}: {unknown('level', strange[0], self.about.levels)}")
         return labels
@@ -199,6 +203,8 @@ class Assembly:
         source = self.about.labels
         if not self.labelled or not (source or any("label" in own for own in self.fields.values())):
             return
+        if not (self.about.levels or (source and source.bins)):
+            refuse_ratings(self.classes, f"the label '{source.column if source else 'label'}'")
         names = [_name(key) for key in self.done]
         for pattern in self.about.baseline_names:
             if not any(matches(name, pattern) for name in names):

@@ -4,13 +4,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cabinbench import InputError
-from cabinbench_datasets.own.recordings.description import Source
+from cabinbench_datasets.own.recordings.description import Modality, Source
+from cabinbench_datasets.own.recordings.pacing import mean_step, pace
 from cabinbench_datasets.own.recordings.patterns import Found
 from cabinbench_datasets.own.recordings.study import Key, Study
 from cabinbench_datasets.own.sheet import Sheet
-from cabinbench_datasets.own.times import seconds
+from cabinbench_datasets.own.times import holds_numbers, named_unit, seconds
+
+TOLERANCE = 0.1  # by which a measured rate may differ from the stated one
+SLOWEST = 2.0  # seconds between rows; slower ones are notes or ratings, and come in no packets
+SEARCHED = 2000  # rows
 
 
 class Timed(NamedTuple):
@@ -29,23 +35,29 @@ class Spans(NamedTuple):
 
 
 def timed(study: Study, file: Found, source: Source, sheet: Sheet) -> Iterator[Timed]:
+    """Yield each recording's rows, with a time of its own for every one."""
     stamps = seconds(sheet, source.time) if source.time else None
     for key, rows in study.groups(file, source, sheet):
         if stamps is None:
             time = _counted(source, sheet, rows)
         else:
             rows = _rising(study, source, sheet, stamps, rows)
+            _check_unit(source, sheet, stamps[rows])
+            rows = _without_repeats(study, source, sheet, stamps, rows)
             time = stamps[rows] - (stamps[rows[:1]] if source.from_first else 0)
-            if source.repeats == "spread":
-                time = _spread(source, sheet, time, rows)
+            time = _paced(source, sheet, time, rows)
+            time = time - (time[:1] if source.from_first else 0)
         yield Timed(key, rows, time + study.offset(key, source))
 
 
 def spans(study: Study, file: Found, source: Source, sheet: Sheet) -> Iterator[Spans]:
-    """Rows with a `start`; without an `end` or a `duration` they are instants."""
+    """Yield each recording's events or intervals; those with only a `start` are instants."""
     first, last = str(source.start), source.end or source.duration or str(source.start)
     start = seconds(sheet, first)
-    end = seconds(sheet, last) + (start if source.duration else 0)
+    # One `time_unit` cannot suit both "start [ns]" and "duration [ms]".
+    own_unit = named_unit(sheet, last) if named_unit(sheet, first) else None
+    own_unit = own_unit if source.time_unit and own_unit != named_unit(sheet, first) else None
+    end = seconds(sheet, last, own_unit) + (start if source.duration else 0)
     for name, times in ((first, start), (last, end)):
         sheet.refuse(
             np.isnan(times), name, "is no time; fill it in, or list the row in 'skip_rows'"
@@ -58,9 +70,8 @@ def spans(study: Study, file: Found, source: Source, sheet: Sheet) -> Iterator[S
 
 
 def usual_rate(time: np.ndarray) -> float:
-    """A mean over the ordinary steps, since a median is biased where stamps are rounded."""
-    steps = np.diff(time)
-    return float(f"{1 / steps[steps < 1.75 * np.quantile(steps, 0.5, method='lower')].mean():.4g}")
+    """Return the rate in Hz of two or more rising times."""
+    return pace(time).rate
 
 
 def _counted(source: Source, sheet: Sheet, rows: np.ndarray) -> np.ndarray:
@@ -94,23 +105,84 @@ def _rising(
             "says so; if it passes midnight, the times need their dates; if the rows are merely "
             "out of order, set 'sort' to true",
         )
-    if (steps == 0).any() and not source.repeats:
+    return rows
+
+
+def _check_unit(source: Source, sheet: Sheet, stamps: np.ndarray) -> None:
+    """Stop where plain numbers are far too slow to be the seconds of a sensor."""
+    if source.time_unit or len(stamps) < 50 or not holds_numbers(sheet, str(source.time)):
+        return
+    step = mean_step(stamps)
+    if source.rate:
+        slow, why = step * source.rate > 200, f"which does not fit the 'rate' of {source.rate:g} Hz"
+    else:
+        hours = step * len(stamps) / 3600
+        slow = isinstance(source, Modality) and step > 0.2 and hours > (12 if step < 2 else 2)
+        why = f"and the recording lasts {hours:,.0f} hours"
+    if slow:
+        raise InputError(
+            f"{sheet.path}: if column '{source.time}' holds seconds, rows are {step:.3g} s apart, "
+            f'{why}; set \'time_unit\' to "ms" or "us", or to "s" if that is right'
+        )
+
+
+def _without_repeats(
+    study: Study, source: Source, sheet: Sheet, stamps: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Apply `repeats = "first"`, except to packets: it would leave a part of each."""
+    again = np.diff(stamps[rows], prepend=-np.inf) == 0
+    if source.repeats != "first" or not again.any():
+        return rows
+    if (~again).sum() > 1 and (paced := pace(stamps[rows])).bunched:
+        as_stated = source.rate and abs(paced.rate / source.rate - 1) < TOLERANCE
+        if as_stated or pace(stamps[rows[~again]]).bunched:
+            return rows
+    study.leave_out(sheet, rows[again], "rows with a repeated time")
+    return rows[~again]
+
+
+def _paced(source: Source, sheet: Sheet, stamps: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Give rows that share a stamp, or were stamped in packets, the times they were taken at."""
+    if len(stamps) < 2:
+        return stamps
+    again = np.diff(stamps, prepend=-np.inf) == 0
+    if again.any() and source.repeats == "spread" and source.rate:
+        time = stamps + (np.arange(len(stamps)) - np.searchsorted(stamps, stamps)) / source.rate
+        if (np.diff(time) > 0).all() and (again[1:].all() or not pace(stamps[~again]).bunched):
+            return time
+    slow = mean_step(stamps) > SLOWEST or getattr(source, "around", None)
+    if again[1:].all() or (again.any() and slow and not source.repeats):
         raise sheet.error(
-            rows[(steps == 0).argmax()],
+            rows[again.argmax()],
             str(source.time),
             "the time repeats; set 'repeats' to \"first\" to keep one row of each time, or to "
-            '"spread" if the stamps are coarser than the samples',
+            "\"spread\", with 'rate', if the stamps are coarser than the samples",
         )
-    if source.repeats == "spread":
-        return rows
-    study.leave_out(sheet, rows[steps == 0], "rows with a repeated time")
-    return rows[steps > 0]
+    if slow and not again.any():
+        return stamps
+    if again.any() and not source.repeats:
+        _refuse_interleaved(source, sheet, again, rows)
+    paced = pace(stamps)
+    crowded = source.rate and again.any() and source.rate * mean_step(stamps) < 1 - TOLERANCE
+    if crowded and (not paced.bunched or paced.rate * (1 - TOLERANCE) > (source.rate or 0)):
+        problem = f"more rows share a time than fit at {source.rate:g} Hz; correct 'rate'"
+        raise sheet.error(rows[again.argmax()], str(source.time), problem)
+    return paced.time
 
 
-def _spread(source: Source, sheet: Sheet, time: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Rows that share a stamp follow it one period apart."""
-    time = time + (np.arange(len(time)) - np.searchsorted(time, time)) / (source.rate or 1)
-    if (crowded := np.diff(time, prepend=-np.inf) <= 0).any():
-        problem = f"more rows share the time before this one than fit at {source.rate:g} Hz"
-        raise sheet.error(rows[crowded.argmax()], str(source.time), problem)
-    return time
+def _refuse_interleaved(source: Source, sheet: Sheet, again: np.ndarray, rows: np.ndarray) -> None:
+    """Stop where a column shows that each time has the rows of several drivers or sensors."""
+    group = np.cumsum(~again[:SEARCHED])
+    if again[:SEARCHED].mean() < 0.3 or group[-1] < 3:
+        return
+    top, largest = sheet.cells.take(rows[:SEARCHED]), np.bincount(group).max()
+    for name in sheet.columns:
+        codes, distinct = pd.factorize(top[name].to_pandas(), use_na_sentinel=False)
+        if len(distinct) == largest and len(set(zip(group, codes))) == len(group):
+            raise sheet.error(
+                rows[again.argmax()],
+                str(source.time),
+                f"each time has a row for every value of '{name}'; if that tells drivers or drives "
+                "apart, set 'subject' or 'recording' to it; if the rows are one sensor's samples, "
+                "set 'repeats' to \"spread\"",
+            )

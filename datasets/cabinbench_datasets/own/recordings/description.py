@@ -57,8 +57,6 @@ class Source(Format):
             raise ValueError("'start' is for events and intervals; it excludes 'time' and 'rate'")
         if (self.end or self.duration) and not self.start:
             raise ValueError("'end' and 'duration' need 'start'")
-        if self.repeats == "spread" and not self.rate:
-            raise ValueError("to spread repeated times, set 'rate'")
         if self.end and self.duration:
             raise ValueError("set 'end' or 'duration', not both")
 

@@ -1,12 +1,13 @@
 """A study's labels: one per recording, one per row, or one per interval."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from cabinbench import InputError, Interval, Signal
-from cabinbench_datasets.own.labels import read_labels
+from cabinbench_datasets.own.labels import count_unlabelled, read_labels
 from cabinbench_datasets.own.recordings.clocks import spans, timed, usual_rate
 from cabinbench_datasets.own.recordings.conditions import holding
 from cabinbench_datasets.own.recordings.description import Labels
@@ -23,7 +24,8 @@ def read_labelling(study: Study, source: Labels, file: Found) -> Iterator[tuple[
     labels = _row_labels(study, source, sheet)
     if source.start:
         for key, rows, start, end in spans(study, file, source, sheet):
-            study.dropped["intervals without a label"] += int((labels[rows] == "").sum())
+            if source.rules:
+                study.dropped["intervals without a label"] += int((labels[rows] == "").sum())
             yield key, _intervals(start, end, labels[rows])
     elif source.around:
         before, after = source.around
@@ -47,7 +49,12 @@ def _row_labels(study: Study, source: Labels, sheet: Sheet) -> np.ndarray:
     """Return each row's label, or an empty text where it has none."""
     labels = np.full(len(sheet), "", dtype=object)
     if source.column:
+        about = study.description
+        named = (*source.not_missing, *about.levels, *about.rename.get("label", ()))
+        sheet = replace(sheet, format=replace(sheet.format, not_missing=named))
         written = read_labels(sheet, source.column, source.bins, ())
+        if not (source.default and source.per_row):
+            count_unlabelled(sheet, source.column, source.bins, written)
         spelling = {label: study.spelt("label", label) for label in written.dropna().unique()}
         labels[:] = written.map(spelling).fillna("")
     for rule in reversed(source.rules):

@@ -1,6 +1,5 @@
 """What the readers of one study share: whose each file or row is, and the facts known of them."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,7 +21,7 @@ from cabinbench_datasets.own.recordings.contents import (
 )
 from cabinbench_datasets.own.recordings.description import HEADER, Description, Labels, Source
 from cabinbench_datasets.own.recordings.patterns import Found
-from cabinbench_datasets.own.sheet import Sheet, folded, tidy
+from cabinbench_datasets.own.sheet import Sheet, folded, tidy, zero_twins
 from cabinbench_datasets.own.times import seconds
 from cabinbench_datasets.readers import Tables
 
@@ -155,7 +154,7 @@ class Study:
                 return annotation_sheet(file.path, contents, source.plain())
             return channel_sheet(file.path, contents, source, columns)
         layout = file.path, source.encoding, source.separator, source.header, source.skip_rows
-        which = (*layout, source.sheet, source.decimal)
+        which = (*layout, source.names, source.sheet, source.decimal)
         if not self._latest or self._latest[0] != which:
             self._latest = which, read_sheet(file.path, source.plain(), [*source.named, *wanted])
             self.dropped += self._latest[1].dropped
@@ -190,16 +189,15 @@ class Study:
         return offset
 
     def check_ids(self) -> None:
-        """A spreadsheet turns 007 into 7, and one driver under two names would leak."""
-        for role in ("subject", "recording"):
-            bare: dict[str, str] = {}
-            for name in self._spellings[role].values():
-                other = bare.setdefault(re.sub(r"(?<!\d)0+(?=\d)", "", folded(name)), name)
-                if other != name:
-                    raise InputError(
-                        f"the {role}s '{other}' and '{name}' differ only in leading zeros; if "
-                        f'they are one, set rename.{role} = {{ "{name}" = "{other}" }}'
-                    )
+        """Refuse ids that differ only in leading zeros, as every reader does."""
+        for role in ("subject", "recording", "domain", "fold"):
+            if twins := zero_twins(self._spellings[role].values()):
+                first, second = twins
+                rename = f'set rename.{role} = {{ "{second}" = "{first}" }}'
+                raise InputError(
+                    f"the {role}s '{first}' and '{second}' differ only in leading zeros; if they "
+                    f"are one, {rename if role in Key._fields else 'spell them alike'}"
+                )
 
 
 def known_name(what: str, name: str, names: Sequence[str]) -> int:
