@@ -3,8 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+
+from cabinbench import Signal, Signals
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
@@ -35,6 +38,20 @@ def wheel(tmp_path_factory):
     build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, root]
     subprocess.run(build, check=True, capture_output=True)
     return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="session")
+def windows():
+    """Cut named channels into windows; by default into one, of the whole signal."""
+
+    def cut(channels, rate, starts=(0,), ends=None, time=None):
+        values = np.column_stack(list(channels.values())).astype(float)
+        time = np.arange(len(values)) / rate if time is None else time
+        ends = [len(values) / rate] if ends is None else ends
+        signal = Signal(time, values, list(channels), rate)
+        return Signals.cut([(signal, np.array(starts, float), np.array(ends, float))], [*channels])
+
+    return cut
 
 
 def pytest_runtest_setup(item):

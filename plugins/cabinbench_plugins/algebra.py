@@ -16,21 +16,24 @@ LEAST_ROWS = 500
 
 
 def device_for(rows: int, device: str) -> str:
+    """Return `device`, or "cpu" for a problem too small to gain from it."""
     return device if rows >= LEAST_ROWS else "cpu"
 
 
 def place(array: np.ndarray, device: str) -> Matrix:
+    """Move an array to a device."""
     if device == "cpu":
         return array
     return _torch().tensor(np.ascontiguousarray(array), device=device)
 
 
 def fetch(matrix: Matrix) -> np.ndarray:
+    """Bring a matrix back from its device."""
     return matrix if isinstance(matrix, np.ndarray) else matrix.cpu().numpy()
 
 
 def library(matrix: Matrix) -> Any:
-    """numpy or torch, for the functions that both spell alike."""
+    """Return the matrix's library, numpy or torch, for the functions that both spell alike."""
     return np if isinstance(matrix, np.ndarray) else _torch()
 
 
@@ -39,31 +42,33 @@ def _torch() -> Any:
     return import_module("torch")
 
 
-def beside(array: np.ndarray, matrix: Matrix) -> Matrix:
-    """On the matrix's device, and in its precision."""
+def like(array: np.ndarray, matrix: Matrix) -> Matrix:
+    """Convert an array to the matrix's device and precision."""
     return library(matrix).asarray(array, dtype=matrix.dtype, device=matrix.device)
 
 
 def times(matrix: Matrix, thin: np.ndarray) -> np.ndarray:
-    return fetch(matrix @ beside(thin, matrix))
+    """Multiply a matrix, on its device, by an array of few columns."""
+    return fetch(matrix @ like(thin, matrix))
 
 
 def symmetric_times(matrix: Matrix, vector: np.ndarray) -> np.ndarray:
-    """Memory bounds this product, and BLAS reads only half of a symmetric matrix."""
+    """Multiply a symmetric matrix by a vector. BLAS reads half of it, which halves the traffic."""
     if isinstance(matrix, np.ndarray):
         return get_blas_funcs("symv", dtype=matrix.dtype)(1, matrix.T, vector)
     return times(matrix, vector)
 
 
 def diagonal(square: Matrix) -> Matrix:
-    """A view that can be written to."""
+    """Return a view of the diagonal that can be written to."""
     return library(square).einsum("ii->i", square)
 
 
 def lapack(name: str, matrix: Matrix, *more: np.ndarray, **options: bool) -> Matrix:
-    """With the lower Cholesky factor: "potrf" makes, "potrs" solves with, and "trtri" inverts it.
+    """Call one of LAPACK's Cholesky routines, or torch's equivalent on a device.
 
-    In the matrix's own precision, and without SciPy's checks, which dwarf a small system.
+    "potrf" makes the lower factor, "potrs" solves with it, and "trtri" inverts it. They work in the
+    matrix's own precision, without SciPy's checks, which take longer than a small system does.
     """
     if isinstance(matrix, np.ndarray):
         routine = get_lapack_funcs(name, dtype=matrix.dtype)
@@ -71,7 +76,7 @@ def lapack(name: str, matrix: Matrix, *more: np.ndarray, **options: bool) -> Mat
     elif name == "potrf":
         result, failed = library(matrix).linalg.cholesky_ex(matrix)
     elif name == "potrs":
-        result, failed = fetch(beside(more[0], matrix).cholesky_solve(matrix)), False
+        result, failed = fetch(like(more[0], matrix).cholesky_solve(matrix)), False
     else:
         torch = library(matrix)
         identity = torch.eye(len(matrix), dtype=matrix.dtype, device=matrix.device)

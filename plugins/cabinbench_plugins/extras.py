@@ -6,5 +6,6 @@ from cabinbench import InputError
 
 
 def needs(library: str, extra: str) -> None:
+    """Say which extra to install if the library is absent."""
     if not find_spec(library):
         raise InputError(f'{library} is not installed: run pip install ".[{extra}]" in the clone')

@@ -5,22 +5,22 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
+from pydantic import NonNegativeFloat
 
-from cabinbench import InputError
 from cabinbench_plugins.algebra import Matrix, diagonal, library, place
 
 CHUNK_ROWS = 512
 
+Gamma = NonNegativeFloat | Literal["scale", "auto"]
 
-def kernel_gamma(gamma: float | Literal["scale", "auto"], X: np.ndarray) -> float:
-    """A number for `gamma`: "scale" is 1 / (columns × variance), and "auto" 1 / columns."""
+
+def kernel_gamma(gamma: Gamma, X: np.ndarray) -> float:
+    """Turn `gamma` into a number: "scale" is 1 / (columns × variance), and "auto" 1 / columns."""
     if gamma == "scale":
         variance = float(X.var())
         return 1 / (X.shape[1] * variance) if variance else 1.0
     if gamma == "auto":
         return 1 / X.shape[1]
-    if isinstance(gamma, str) or gamma < 0:
-        raise InputError(f"gamma must be scale, auto or a number from 0, not {gamma}")
     return float(gamma)
 
 
@@ -39,24 +39,24 @@ def rbf(
 def rbf_to(
     B: np.ndarray, gamma: float, dtype: type = np.float64, device: str = "cpu"
 ) -> Callable[[np.ndarray], Matrix]:
-    """`rbf` as a function of A, for which B is prepared once."""
+    """Return `rbf` as a function of A alone, so that B is prepared only once."""
     # Expanding the square cancels digits far from the origin. A median ignores outliers.
     centre = np.median(B[:: 1 + len(B) // 16], axis=0)
     b = (B - centre) * np.sqrt(gamma)
     right = place(np.column_stack([b, np.ones(len(b)), -np.einsum("ij,ij->i", b, b)]), device)
-    # Smaller values change no sum, but breed subnormal numbers, which are very slow.
+    # Smaller values change no sum, but lead to subnormal numbers, which are very slow.
     floor, xp = 2 * float(np.log(np.finfo(dtype).eps)), library(right)
     # With few columns the product is cheap, and what counts is that its rows stay in the cache.
-    step = 8 + 2**15 // len(B) if device == "cpu" and B.shape[1] < 32 else CHUNK_ROWS
+    at_once = 8 + 2**15 // len(B) if device == "cpu" and B.shape[1] < 32 else CHUNK_ROWS
 
     def kernel(A: np.ndarray) -> Matrix:
         a = (A - centre) * np.sqrt(gamma)
         left = np.column_stack([2 * a, -np.einsum("ij,ij->i", a, a), np.ones(len(a))])
         left = place(left, device)
         K = xp.empty((len(A), len(B)), dtype=getattr(xp, np.dtype(dtype).name), device=device)
-        for start in range(0, len(A), step):
-            rows = K[start : start + step]
-            rows[:] = left[start : start + step] @ right.T
+        for start in range(0, len(A), at_once):
+            rows = K[start : start + at_once]
+            rows[:] = left[start : start + at_once] @ right.T
             xp.exp(xp.clip(rows, floor, 0, out=rows), out=rows)
         return K
 
@@ -64,7 +64,7 @@ def rbf_to(
 
 
 def in_chunks(function: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
-    """`function(X)`, some rows at a time, so that no whole kernel matrix is held."""
+    """Apply a function to some rows of X at a time, so that no whole kernel matrix is held."""
     starts = range(0, max(len(X), 1), CHUNK_ROWS)
     return np.concatenate([function(X[start : start + CHUNK_ROWS]) for start in starts])
 
@@ -82,8 +82,6 @@ class Nystrom:
 
     @classmethod
     def fit(cls, X: np.ndarray, gamma: float, rank: int, seed: int) -> Self:
-        if rank < 1:
-            raise InputError(f"the rank of a Nyström map must be at least 1, not {rank}")
         landmarks = X[np.random.RandomState(seed).permutation(len(X))[:rank]]
         values, vectors = np.linalg.eigh(rbf(landmarks, landmarks, gamma))
         kept = values > 1e-10 * values[-1]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from cabinbench import InputError
+from cabinbench import InputError, make
 from cabinbench_plugins.kernels import Nystrom, kernel_gamma, rbf
 
 
@@ -26,4 +26,4 @@ def test_nystrom_nears_the_kernel_with_rank_and_bears_duplicate_rows():
 def test_gamma_of_constant_data_and_bad_gamma():
     assert kernel_gamma("scale", np.ones((4, 2))) == 1
     with pytest.raises(InputError, match="gamma"):
-        kernel_gamma(-1, np.ones((4, 2)))
+        make("classifier", "svm[gamma=-1]")

@@ -14,7 +14,7 @@ def pinned(dataset: str, repository: str, commit: str, folder: str = "") -> tupl
 
 
 def found(dataset: str, path: Path | None, pattern: str) -> list[Path]:
-    """The dataset's files in order, or how to get them."""
+    """Return the dataset's files in order. If there are none, the error says how to get them."""
     folder = path or data_folder(dataset)
     if files := sorted(Path(folder).glob(pattern)):
         return files

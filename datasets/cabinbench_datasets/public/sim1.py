@@ -36,7 +36,7 @@ COLUMNS += [column for channels in MODALITIES.values() for column in channels.va
 ZERO_IS_MISSING = (*MODALITIES["gaze"].values(), "Heart.Rate")
 EDA_CEILING = 1e5  # some drives stick at a thousand times the usual reading
 
-BASELINES = {1: "rest", 2: "practice", 3: "relaxing"}
+CALIBRATION = {1: "rest", 2: "practice", 3: "relaxing"}
 TASKS = {4: "normal", 5: "cognitive", 6: "emotional", 7: "texting"}
 TASK_ROAD = ((1000, 3400), (7100, 9600))  # metres, where the other drives had their tasks
 
@@ -45,7 +45,7 @@ class Sim1(Dataset):
     """Distracted driving in a simulator: 68 drivers' vehicle, gaze and physiology at 1 Hz.
 
     A distracted drive counts while its task runs, and the normal drive on the same stretches of
-    road. The three sessions before them are unlabelled recordings, to serve as baselines.
+    road. The three sessions before them are calibration recordings.
     """
 
     path: Path | None = None
@@ -74,7 +74,7 @@ class Sim1(Dataset):
 
 def _drives(file: Path, dropped: Counter[str]) -> Iterator[Recording]:
     session = _cleaned(read_columns(file, COLUMNS))
-    for number, name in (BASELINES | TASKS).items():
+    for number, name in (CALIBRATION | TASKS).items():
         rows = np.flatnonzero(session["Drive"] == number)
         if not len(rows):
             continue
@@ -86,7 +86,7 @@ def _drives(file: Path, dropped: Counter[str]) -> Iterator[Recording]:
             modality: Signal(time, np.column_stack([drive[c] for c in own.values()]), list(own), 1)
             for modality, own in MODALITIES.items()
         }
-        if number in BASELINES:
+        if number in CALIBRATION:
             yield Recording(name, streams, None, subject=file.stem)
             continue
         on_task = _on_task_road(drive["Distance"]) if name == "normal" else drive["Stimulus"] > 0
@@ -99,7 +99,7 @@ def _drives(file: Path, dropped: Counter[str]) -> Iterator[Recording]:
 
 
 def _cleaned(session: Columns) -> Columns:
-    """Each value is judged alone, so that no window learns anything from the rest of its drive."""
+    """Blank impossible values, each on its own, so that no window depends on another."""
     eda = session["Palm.EDA"]
     return session | {
         **{name: np.where(session[name] == 0, np.nan, session[name]) for name in ZERO_IS_MISSING},

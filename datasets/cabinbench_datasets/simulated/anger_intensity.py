@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from cabinbench import Dataset, Recording, Signal
-from cabinbench_datasets.simulated.processes import at_least, cornering, shaped_noise, wander
+from cabinbench_datasets.simulated.processes import cornering, shaped_noise, wander
 
 
 class Traits(NamedTuple):
@@ -47,9 +48,9 @@ class AngerIntensitySim(Dataset):
     say nothing about real drivers.
     """
 
-    drivers: int = 15
-    seconds: float = 120.0
-    seed: int = 0
+    drivers: PositiveInt = 15
+    seconds: Annotated[float, Field(ge=1, allow_inf_nan=False)] = 120.0
+    seed: NonNegativeInt = 0
 
     classes = LEVELS
     ordered = True
@@ -64,12 +65,6 @@ class AngerIntensitySim(Dataset):
     citation = "Simulated after a study of anger intensity by mutual information, SFFS and LS-SVM"
 
     def load(self) -> Iterator[Recording]:
-        at_least(
-            "anger_intensity_sim",
-            drivers=(self.drivers, 1),
-            seconds=(self.seconds, 1),
-            seed=(self.seed, 0),
-        )
         for driver in range(self.drivers):
             yield from self._drives(driver)
 
@@ -115,7 +110,7 @@ def _body(random: np.random.Generator, traits: Traits, points: int) -> np.ndarra
 def _driving(
     random: np.random.Generator, traits: Traits, points: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What the driver does, and how the car answers."""
+    """Simulate the pedals and steering, and the car's motion that follows from them."""
     noise = partial(wander, random, points, CAR_RATE)
     effort = traits.pedalling * noise(0.2)
     cruising = 0.2 * traits.speed

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from cabinbench import Dataset, EventLog, Recording, Signal
-from cabinbench_datasets.simulated.processes import at_least, cornering, wander
+from cabinbench_datasets.simulated.processes import cornering, wander
 
 
 class Manner(NamedTuple):
@@ -53,10 +54,10 @@ class DistractionSim(Dataset):
     47 features. A fixture for trying methods: its scores say nothing about real drivers.
     """
 
-    drivers: int = 15
-    seconds: float = 90.0
-    rate: float = 60.0
-    seed: int = 0
+    drivers: PositiveInt = 15
+    seconds: Annotated[float, Field(ge=1, allow_inf_nan=False)] = 90.0
+    rate: Annotated[float, Field(ge=10, allow_inf_nan=False)] = 60.0
+    seed: NonNegativeInt = 0
 
     classes = tuple(STATES)
     window, step = 3.0, 1.5
@@ -70,13 +71,6 @@ class DistractionSim(Dataset):
     citation = "Simulated after the design of Zhou, Fu and Liu"
 
     def load(self) -> Iterator[Recording]:
-        at_least(
-            "distraction_sim",
-            drivers=(self.drivers, 1),
-            seconds=(self.seconds, 1),
-            rate=(self.rate, 10),
-            seed=(self.seed, 0),
-        )
         for driver in range(self.drivers):
             yield from self._drives(driver)
 

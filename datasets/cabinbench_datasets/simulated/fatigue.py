@@ -5,11 +5,13 @@ sizes of all effects are inventions that follow the usual directions; none is fi
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, NonNegativeInt, PositiveInt
 
-from cabinbench import Clips, Dataset, InputError, Samples, Sound
+from cabinbench import Clips, Dataset, Samples, Sound
 
 RATE = 22_050
 VOWELS = {  # formants in Hz, for a long vocal tract
@@ -32,12 +34,12 @@ class FatigueSim(Dataset):
     how far the target's channel and manner of speaking lie from the source's; 0 removes either.
     """
 
-    source: int = 240
-    target: int = 480
-    speakers: int = 12
-    effect: float = 1.0
-    shift: float = 1.0
-    seed: int = 0
+    source: Annotated[int, Field(ge=10)] = 240
+    target: Annotated[int, Field(ge=10)] = 480
+    speakers: PositiveInt = 12
+    effect: Annotated[float, Field(ge=0, le=3)] = 1.0
+    shift: Annotated[float, Field(ge=0, le=3)] = 1.0
+    seed: NonNegativeInt = 0
 
     classes = ("normal", "fatigued")
     positive = "fatigued"
@@ -46,10 +48,6 @@ class FatigueSim(Dataset):
     caveat = "Synthesised vowels: scores say nothing about real fatigue."
 
     def load(self) -> Samples:
-        if min(self.source, self.target) < 10 or self.speakers < 1:
-            raise InputError("fatigue_sim needs a speaker and 10 utterances in each domain")
-        if not (0 <= self.effect <= 3 and 0 <= self.shift <= 3):
-            raise InputError("fatigue_sim takes an effect and a shift from 0 to 3")
         rows, sounds = [], []
         for domain, size, shift in (
             ("source", self.source, 0.0),
@@ -118,7 +116,7 @@ def _glottis(
 
 
 def _tract(source: np.ndarray, formants: np.ndarray, dullness: float) -> np.ndarray:
-    """A real pole for the source's slope, and a pair of poles for each formant."""
+    """Filter by the vocal tract: a real pole for the slope, and a pair of poles per formant."""
     from scipy.signal import lfilter
 
     poles = np.exp((2j * formants - BANDWIDTHS) * np.pi / RATE)
@@ -126,7 +124,7 @@ def _tract(source: np.ndarray, formants: np.ndarray, dullness: float) -> np.ndar
 
 
 def _transmit(speech: np.ndarray, shift: float, rng: np.random.Generator) -> np.ndarray:
-    """As 16-bit samples. A shifted channel is thinner, louder, more saturated and noisier."""
+    """Pass speech through a 16-bit channel. `shift` thins, amplifies, saturates and adds noise."""
     speech = speech - 0.3 * shift * np.append(0, speech[:-1])
     noise = rng.normal(0, 0.0004 * 2.5**shift, len(speech))
     return np.round(32_767 * np.tanh(speech * (1 + shift) + noise)).astype(np.int16)

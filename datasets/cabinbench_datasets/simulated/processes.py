@@ -1,15 +1,6 @@
-"""What the simulators of signals are built from."""
+"""Random signals and car physics that the simulators share."""
 
 import numpy as np
-
-from cabinbench import InputError
-
-
-def at_least(dataset: str, **limits: tuple[float, float]) -> None:
-    """Check each parameter, given as its value and the least that it may be."""
-    for name, (value, least) in limits.items():
-        if not least <= value < np.inf:
-            raise InputError(f"'{name}' of {dataset} must be at least {least}, not {value}")
 
 
 def wander(random: np.random.Generator, points: int, rate: float, hertz: float) -> np.ndarray:

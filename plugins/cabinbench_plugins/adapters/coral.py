@@ -3,9 +3,10 @@
 from typing import Self
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from cabinbench import Adapter, Context, Float
-from cabinbench_plugins.sides import require, target_of
+from cabinbench_plugins.domains import target_of
 
 
 class Coral(Adapter):
@@ -16,15 +17,14 @@ class Coral(Adapter):
     the paper takes both sides to be standardised.
     """
 
-    lam: float = 1.0
+    lam: PositiveFloat = 1.0
 
     space = {"lam": Float(1e-2, 1e1, log=True)}
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
-        require(self, positive=("lam",))
         target = target_of(X, context).X
         target = target if len(target) else X
-        self.recolour_ = self._covariance(X, -0.5) @ self._covariance(target, 0.5)
+        self.recolour_ = self._covariance_power(X, -0.5) @ self._covariance_power(target, 0.5)
         self.shift_ = target.mean(axis=0) - X.mean(axis=0) @ self.recolour_
         return self
 
@@ -37,7 +37,7 @@ class Coral(Adapter):
     def transform(self, X: np.ndarray) -> np.ndarray:
         return X
 
-    def _covariance(self, X: np.ndarray, power: float) -> np.ndarray:
+    def _covariance_power(self, X: np.ndarray, power: float) -> np.ndarray:
         centred = X - X.mean(axis=0)
         values, vectors = np.linalg.eigh(centred.T @ centred / max(len(X) - 1, 1))
         return (vectors * (values.clip(0) + self.lam) ** power) @ vectors.T

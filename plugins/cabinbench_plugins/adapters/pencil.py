@@ -1,6 +1,7 @@
 """The eigenproblem of the transfer methods: (Φᵀ(EEᵀ + L)Φ + λI)A = ΦᵀHΦAΨ.
 
-Only the thin matrix E changes between iterations, so all else is computed once.
+A pencil is the pair of matrices in such a problem. Only the thin matrix E changes between
+iterations, so all else is computed once.
 """
 
 import numpy as np
@@ -22,7 +23,7 @@ class Pencil:
         self._append(features)
 
     def solve(self, E: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The `k` smallest eigenvalues Ψ, their unit eigenvectors A, and the embedding ΦA."""
+        """Return the `k` smallest eigenvalues Ψ, their unit eigenvectors A, and ΦA."""
         gaps, width = self.features.T @ E, self.features.shape[1]
         penalty = self.penalty + gaps @ gaps.T + self.lam * np.eye(width)
         # The scatter is singular, so ask for the largest eigenvalues of the inverse problem.
@@ -51,7 +52,7 @@ class KernelPencil(Pencil):
 
     def __init__(self, K: Matrix, L: sparse.csr_array, lam: float, k: int) -> None:
         self.K = K
-        # The start decides only how soon the answer comes: any seed and half the digits will do.
+        # The start affects only the speed of convergence, so any seed and float32 will do.
         basis = np.random.default_rng(0).standard_normal((len(K), min(len(K), 2 * k + 180)))
         rough = library(K).asarray(K, dtype=library(K).float32)
         for _ in range(2):
@@ -63,8 +64,8 @@ class KernelPencil(Pencil):
         for _ in range(MAX_REFINEMENTS):
             values, coordinates, Z = super().solve(E, k)
             A = self.basis @ coordinates
-            pull = E @ (E.T @ Z) + self.L @ Z - (Z - Z.mean(axis=0)) * values
-            new = self._directions(times(self.K, pull) / self.lam + A)
+            gradient = E @ (E.T @ Z) + self.L @ Z - (Z - Z.mean(axis=0)) * values
+            new = self._directions(times(self.K, gradient) / self.lam + A)
             self.converged = not new.size
             if self.converged:
                 break
@@ -73,7 +74,7 @@ class KernelPencil(Pencil):
         return values, A, Z
 
     def _directions(self, residuals: np.ndarray) -> np.ndarray:
-        """Orthonormal columns for the part of the residuals that exceeds the tolerance."""
+        """Return orthonormal columns for the part of the residuals that exceeds the tolerance."""
         residuals = residuals - self.basis @ (self.basis.T @ residuals)
         squares, mix = np.linalg.eigh(residuals.T @ residuals)
         large = squares > max(TOLERANCE**2, 1e-8 * squares[-1])
@@ -81,5 +82,5 @@ class KernelPencil(Pencil):
 
 
 def _bordered(symmetric: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """A symmetric matrix, grown by its new last columns."""
+    """Grow a symmetric matrix by new last columns, and the matching rows."""
     return np.hstack([np.vstack([symmetric, columns[: len(symmetric)].T]), columns])

@@ -8,7 +8,7 @@ from cabinbench_plugins.adapters.standardise import Method, PerSubject
 
 
 class Relative(Adapter):
-    """Each column as it is, and beside it as `per_subject` gives it.
+    """Keep each column, and add a copy that is standardised per driver, as by `per_subject`.
 
     Standardising a driver also erases what is the same for everyone, such as that the eyes were
     off the road throughout. With both, a classifier can use either.
@@ -22,7 +22,9 @@ class Relative(Adapter):
     def fit(self, blocks: Blocks, y: np.ndarray, context: Context = Context()) -> Self:
         target = context.target and replace(context.target, X=context.target.X.matrix)
         self.per_subject_ = PerSubject(method=self.method)
-        self.per_subject_.fit(blocks.matrix, y, replace(context, target=target))
+        # Its note on erased states would be untrue here, where the plain columns keep them.
+        quiet = replace(context, target=target, report=Context().report)
+        self.per_subject_.fit(blocks.matrix, y, quiet)
         return self
 
     def calibrate(self, blocks: Blocks, context: Context) -> None:

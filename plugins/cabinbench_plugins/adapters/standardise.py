@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from cabinbench import Adapter, Context, InputError, unknown
-from cabinbench_plugins.sides import target_of
+from cabinbench_plugins.domains import target_of
 
 Method = Literal["zscore", "centre"]
 
@@ -24,7 +24,11 @@ class Scales:
     def of(
         cls, X: np.ndarray, owners: np.ndarray, method: Method, like: Self | None = None
     ) -> Self:
-        """A group without values or spread in a column borrows the average group's, or `like`'s."""
+        """Measure each group's rows; `owners` gives each row's group.
+
+        A group with no value or no spread in a column gets the average over all groups, or over
+        those of `like`.
+        """
         groups = np.unique(owners)
         centres, spreads = np.stack([_moments(X[owners == group]) for group in groups], axis=1)
         spreads[(spreads <= 1e-9 * np.abs(centres)) | (method == "centre")] = np.nan
@@ -32,7 +36,7 @@ class Scales:
         return cls(groups, _filled(centres, usual[0], 0.0), _filled(spreads, usual[1], 1.0))
 
     def apply(self, X: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        """Rows of an unknown group get the average group's centre and spread."""
+        """Standardise rows. Those of an unknown group get the average centre and spread."""
         known = np.isin(owners, self.groups)
         rows = np.where(known, np.searchsorted(self.groups, owners), -1)
         centres, spreads = (np.vstack([v, v.mean(axis=0)]) for v in (self.centres, self.spreads))
@@ -97,14 +101,14 @@ class PerDomain(Adapter):
 
 
 class PerDriver(Adapter):
-    """An adapter with a scale for each driver, which an exported model must learn anew."""
+    """The base of adapters with a scale per driver. An exported model needs calibration rows."""
 
     method: Method = "zscore"
 
     accepts_missing = True
 
     def calibrate(self, X: np.ndarray, context: Context) -> None:
-        """Forget the drivers of the fit, and learn those of these rows."""
+        """Replace the training drivers' scales by those of the drivers in these rows."""
         subjects = _subjects(context.subjects, "calibration")
         self.scales_: Scales = Scales.of(X, subjects, self.method, like=self.scales_)
 
@@ -116,11 +120,17 @@ class PerSubject(PerDriver):
     recorded in one state alone erases that state. `baseline` makes no such assumption.
     """
 
+    needs_varied_subjects = True
+
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
         target = target_of(X, context)
         subjects = [
             _subjects(side.subjects, "standardising each driver") for side in (context, target)
         ]
+        if any(len(np.unique(y[subjects[0] == driver])) == 1 for driver in np.unique(subjects[0])):
+            context.report.note(
+                "some drivers were recorded in one state only, and per_subject erases that state"
+            )
         self.scales_ = Scales.of(np.vstack([X, target.X]), np.concatenate(subjects), self.method)
         return self
 
@@ -134,11 +144,11 @@ class PerSubject(PerDriver):
 
 
 class Baseline(PerDriver):
-    """Normalise each driver on a rest or baseline drive that is never scored.
+    """Normalise each driver on a calibration recording, such as a drive at rest.
 
-    `recording` is that drive's name, or a pattern such as `*rest*`; the default takes every
-    unscored recording. Only the centre moves by default, since signals vary too little at rest
-    to give a unit; `method=zscore` divides by that spread as well.
+    `recording` is its name, or a pattern such as `*rest*`; the default takes every calibration
+    recording. Only the centre moves by default, since signals vary too little at rest to
+    give a unit; `method=zscore` divides by that spread as well.
     """
 
     recording: str = "*"
@@ -147,20 +157,20 @@ class Baseline(PerDriver):
     calibrated = True
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
-        unscored = context.calibration
-        if unscored is None or unscored.recordings is None or not len(unscored.X):
-            raise InputError("baseline needs recordings without a label, such as a rest drive")
-        names = np.asarray(unscored.recordings, dtype=str)
+        calibration = context.calibration
+        if calibration is None or calibration.recordings is None or not len(calibration.X):
+            raise InputError("baseline needs calibration recordings, which have no label")
+        names = np.asarray(calibration.recordings, dtype=str)
         offered = np.unique(names).tolist()
         rest = np.isin(names, [name for name in offered if fnmatchcase(name, self.recording)])
         if not rest.any():
-            raise InputError(unknown("unscored recording", self.recording, offered))
-        subjects = _subjects(unscored.subjects, "baseline")
-        self.scales_ = Scales.of(unscored.X[rest], subjects[rest], self.method)
+            raise InputError(unknown("calibration recording", self.recording, offered))
+        subjects = _subjects(calibration.subjects, "baseline")
+        self.scales_ = Scales.of(calibration.X[rest], subjects[rest], self.method)
         return self
 
     def transform(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
         subjects = _subjects(context.subjects, "baseline")
         if not np.isin(subjects, self.scales_.groups).all():
-            context.report.note("drivers without a baseline drive got the average one")
+            context.report.note("drivers without that calibration recording got the average one")
         return self.scales_.apply(X, subjects)

@@ -6,7 +6,7 @@ from cabinbench import Classifier, InputError
 
 
 class Argmax(Classifier):
-    """Learns nothing: the fusion's own probabilities decide.
+    """Picks the class to which the fusion gives the highest probability. It learns nothing.
 
     X holds a column per class, or several such sets side by side, which are averaged.
     """

@@ -1,13 +1,14 @@
 """The adaptation-regularised SVM."""
 
 import numpy as np
+from pydantic import NonNegativeFloat, PositiveInt
 from scipy import linalg
 from sklearn.preprocessing import label_binarize
 
 from cabinbench import Context, Float
 from cabinbench_plugins.classifiers.hinge import descend
 from cabinbench_plugins.classifiers.semi_supervised import SemiSupervised, winners
-from cabinbench_plugins.sides import laplacian, mean_gaps, require
+from cabinbench_plugins.domains import laplacian, mean_gaps
 
 
 class Arsvm(SemiSupervised):
@@ -18,10 +19,10 @@ class Arsvm(SemiSupervised):
     pseudo-labels for M, and each of up to `iterations` solutions gives the next.
     """
 
-    lam: float = 10.0
-    mu: float = 0.1
-    neighbors: int = 10
-    iterations: int = 5
+    lam: NonNegativeFloat = 10.0
+    mu: NonNegativeFloat = 0.1
+    neighbors: PositiveInt = 10
+    iterations: PositiveInt = 5
 
     space = {
         **SemiSupervised.space,
@@ -32,33 +33,32 @@ class Arsvm(SemiSupervised):
     def _solve(
         self, rows: np.ndarray, features: np.ndarray, y: np.ndarray, context: Context
     ) -> tuple[np.ndarray, np.ndarray]:
-        require(self, positive=("neighbors", "iterations"), non_negative=("lam", "mu"))
         source, target = features[: len(y)].astype(np.float32), features[len(y) :]
         # The features are centred, so L does not pull the intercept towards 0.
         roughness = features.T @ (laplacian(rows, self.neighbors) @ features)
-        fixed = np.eye(len(roughness)) + 2 * self.C * self.mu * roughness
+        penalty = np.eye(len(roughness)) + 2 * self.C * self.mu * roughness
 
         signs = label_binarize(y, classes=np.unique(y), neg_label=-1).T.astype(float, order="C")
         duals = np.zeros_like(signs)
 
-        def hinge(F: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def fit_machines(F: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             weights, intercepts = zip(
                 *(descend(F, s, float(self.C), d) for s, d in zip(signs, duals))
             )
             return np.column_stack(weights), np.array(intercepts)
 
-        weights, intercepts = hinge(source)
+        weights, intercepts = fit_machines(source)
         guesses = winners(target @ weights + intercepts)
         # With the whole penalty written as |Rw|², this is a plain SVM on the features FR⁻¹.
-        unbend = linalg.inv(linalg.cholesky(fixed))
-        source = source @ unbend.astype(np.float32)
+        inverse_root = linalg.inv(linalg.cholesky(penalty))
+        source = source @ inverse_root.astype(np.float32)
         for _ in range(self.iterations):
             # The gaps add a term of low rank, which shrinks the features along a few axes.
-            gaps = unbend.T @ (features.T @ mean_gaps(y, len(target), guesses))
+            gaps = inverse_root.T @ (features.T @ mean_gaps(y, len(target), guesses))
             axes, sizes, _ = linalg.svd(gaps.astype(np.float32), full_matrices=False)
             shrink = axes * (1 - (1 + 2 * self.C * self.lam * sizes**2) ** -0.5)
-            weights, intercepts = hinge(source - source @ shrink @ axes.T)
-            weights = unbend @ (weights - shrink @ (axes.T @ weights))
+            weights, intercepts = fit_machines(source - source @ shrink @ axes.T)
+            weights = inverse_root @ (weights - shrink @ (axes.T @ weights))
             guesses, before = winners(target @ weights + intercepts), guesses
             if np.array_equal(guesses, before):
                 break

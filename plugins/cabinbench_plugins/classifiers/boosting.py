@@ -1,30 +1,30 @@
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from sklearn.utils.class_weight import compute_sample_weight
 
 from cabinbench import Classifier, Context, Float, InputError, Int
 from cabinbench_plugins.extras import needs
-from cabinbench_plugins.sides import require
 
 
 class Boosting(Classifier):
     """Gradient-boosted trees by LightGBM, set for many noisy columns and few subjects.
 
     Each small tree sees `colsample_bytree` of the columns, and with `extra_trees` tries one random
-    threshold in each, which makes single subjects hard to memorise. Left open, that share gives
+    threshold in each, which makes single subjects hard to memorise. By default, that share is
     15% of the columns but at least 10, and `min_child_samples` is 1% of the rows, from 2 to 40.
     Needs the extra `boosting`.
     """
 
-    n_estimators: int = 200
-    learning_rate: float = 0.07
-    num_leaves: int = 12
-    min_child_samples: int | None = None
-    colsample_bytree: float | None = None
+    n_estimators: PositiveInt = 200
+    learning_rate: PositiveFloat = 0.07
+    num_leaves: Annotated[int, Field(ge=2)] = 12
+    min_child_samples: NonNegativeInt | None = None
+    colsample_bytree: Annotated[float, Field(gt=0, le=1)] | None = None
     extra_trees: bool = True
-    reg_lambda: float = 0.0
-    max_bin: int = 31
+    reg_lambda: NonNegativeFloat = 0.0
+    max_bin: Annotated[int, Field(ge=2)] = 31
     class_weight: dict | Literal["balanced"] | None = "balanced"
 
     space = {
@@ -39,13 +39,6 @@ class Boosting(Classifier):
         needs("lightgbm", "boosting")
         import lightgbm
 
-        require(self, ("n_estimators", "learning_rate"), non_negative=("reg_lambda",))
-        share = 1 if self.colsample_bytree is None else self.colsample_bytree
-        if min(self.num_leaves, self.max_bin) < 2 or not 0 < share <= 1:
-            raise InputError(
-                "boosting needs 2 or more for num_leaves and max_bin, "
-                "and a colsample_bytree above 0 and up to 1"
-            )
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = compute_sample_weight(self.class_weight, y)
         try:

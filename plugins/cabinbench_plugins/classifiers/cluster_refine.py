@@ -3,11 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
+from pydantic import PositiveFloat, PositiveInt
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
 from cabinbench import Classifier, Context, Model
-from cabinbench_plugins.sides import require, target_of
+from cabinbench_plugins.domains import target_of
 
 
 class ClusterRefine(Classifier):
@@ -19,28 +20,27 @@ class ClusterRefine(Classifier):
     """
 
     estimator: Any = "logistic"
-    iterations: int = 100
-    temperature: float = 0.1
+    iterations: PositiveInt = 100
+    temperature: PositiveFloat = 0.1
 
     nested = {"estimator": "classifier"}
     transductive = True
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
-        require(self, positive=("iterations", "temperature"))
         self.classes_, codes = np.unique(y, return_inverse=True)
         target = target_of(X, context).X
         target = target if len(target) else X
         self.origin_ = target.mean(axis=0)
         directions = normalize(target - self.origin_)
-        members = np.eye(len(self.classes_))
+        one_hot = np.eye(len(self.classes_))
         # A class that wins no target row keeps its direction in the source.
-        self.centres_ = normalize(members[codes].T @ normalize(X - X.mean(axis=0)))
+        self.centres_ = normalize(one_hot[codes].T @ normalize(X - X.mean(axis=0)))
 
         model = Model(self.estimator).fit(X, codes, context.take(np.arange(len(y))))
         labels = model.predict(target)
         for _ in range(self.iterations):
             won = np.unique(labels)
-            self.centres_[won] = normalize(members[labels].T @ directions)[won]
+            self.centres_[won] = normalize(one_hot[labels].T @ directions)[won]
             labels, before = (directions @ self.centres_.T).argmax(axis=1), labels
             if np.array_equal(labels, before):
                 break

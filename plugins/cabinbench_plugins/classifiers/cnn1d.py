@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from cabinbench import Batch, Classifier, Context, Events, Float, InputError, Int, Signals, training
@@ -18,15 +19,15 @@ class Cnn1d(Classifier):
     its change and where it is missing, and pools over time. A missing modality adds nothing.
     """
 
-    points: int = 128
-    width: int = 32
-    dropout: float = 0.3
-    learning_rate: float = 2e-3
-    weight_decay: float = 0.05
-    batch_size: int = 128
-    epochs: int = 20
-    patience: int = 4
-    validation: float = 0.2
+    points: PositiveInt = 128
+    width: PositiveInt = 32
+    dropout: training.Dropout = 0.3
+    learning_rate: PositiveFloat = 2e-3
+    weight_decay: NonNegativeFloat = 0.05
+    batch_size: PositiveInt = 128
+    epochs: PositiveInt = 20
+    patience: NonNegativeInt = 4
+    validation: training.Validation = 0.2
 
     takes = "samples"
     space = {
@@ -53,12 +54,7 @@ class Cnn1d(Classifier):
             codes,
             # A convolution's gradients round differently on each number of threads.
             replace(context, threads=1),
-            epochs=self.epochs,
-            batch_size=self.batch_size,
-            learning_rate=self.learning_rate,
-            weight_decay=self.weight_decay,
-            validation=self.validation,
-            patience=self.patience,
+            **training.options(self),
         )
         return self
 
@@ -90,7 +86,7 @@ class Net(nn.Module):
 
 
 class Branch(nn.Module):
-    """From windows × channels × points, with NaN where missing, to windows × twice the width."""
+    """Maps windows × channels × points, with NaN where missing, to windows × twice the width."""
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
@@ -102,7 +98,7 @@ class Branch(nn.Module):
             self.layers.extend([convolution, nn.BatchNorm1d(width), nn.ReLU()])
 
     def fit_scales(self, windows: Tensor) -> None:
-        """Each channel's median and mean deviation from it, in a thousand or so windows."""
+        """Learn each channel's median, and its mean deviation from it, on about 1,000 windows."""
         some = _with_changes(windows[:: max(len(windows) // 1000, 1)])
         values = some.transpose(0, 1).flatten(1)
         self.centre = values.nanmedian(dim=1, keepdim=True).values.nan_to_num()
@@ -129,14 +125,14 @@ def _channels(batch: Batch) -> list[str]:
 
 
 def _usual_points(batch: Signals | Events) -> float:
-    """How many points a window has as a rule. Events can be read at any resolution."""
+    """Return the median number of points in a window. Events can be read at any resolution."""
     if isinstance(batch, Events):
         return np.inf
     return max(round(np.median((batch.duration * batch.rate)[batch.present])), 1)
 
 
 def on_grid(batch: Batch, points: int) -> np.ndarray:
-    """Windows × channels × `points` equal stretches of each window; NaN where there is no value."""
+    """Average each window onto equal stretches: windows × channels × points, NaN where empty."""
     if isinstance(batch, Events):
         return _shares_of_time(batch, points)
     assert isinstance(batch, Signals)
@@ -155,7 +151,7 @@ def on_grid(batch: Batch, points: int) -> np.ndarray:
 
 
 def _shares_of_time(events: Events, points: int) -> np.ndarray:
-    """A channel for each type of event: how much of each stretch such events fill."""
+    """Make a channel for each type of event: the share of each stretch that such events fill."""
     grid = np.zeros((len(events), len(events.types), points), dtype=np.float32)
     edges, rows = np.arange(points, dtype=np.float32), events.rows
     start, end = (at / events.duration[rows] * points for at in (events.start, events.end))

@@ -2,6 +2,7 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from scipy.special import log_expit, softmax
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,12 +17,12 @@ class DeepElu(Classifier):
     The probabilities are the sigmoids, scaled to sum to 1.
     """
 
-    layers: int = 13
-    units: int = 15
-    learning_rate: float = 3e-3
-    batch_size: int = 64
-    epochs: int = 20
-    validation: float = 0.25
+    layers: NonNegativeInt = 13
+    units: PositiveInt = 15
+    learning_rate: PositiveFloat = 3e-3
+    batch_size: PositiveInt = 64
+    epochs: PositiveInt = 20
+    validation: training.Validation = 0.25
 
     space = {
         "layers": Int(2, 16),
@@ -36,10 +37,7 @@ class DeepElu(Classifier):
             X,
             codes,
             context,
-            epochs=self.epochs,
-            batch_size=self.batch_size,
-            learning_rate=self.learning_rate,
-            validation=self.validation,
+            **training.options(self),
             patience=None,
             loss=sigmoid_cross_entropy,
         )
@@ -49,10 +47,10 @@ class DeepElu(Classifier):
         return softmax(log_expit(training.outputs(self.net_, X, context)), axis=1)
 
     def _net(self, columns: int) -> nn.Sequential:
-        """Under torch's own initialisation the input fades away before the last layer.
+        """Build the net, with orthogonal weights.
 
-        Orthogonal weights carry it through. The first layer starts small, so that what it learns
-        soon outweighs its random start.
+        Under torch's own initialisation the input fades away before the last layer. The first
+        layer starts small, so that what it learns soon outweighs its random start.
         """
         sizes = [columns, *[self.units] * self.layers]
         net = nn.Sequential()

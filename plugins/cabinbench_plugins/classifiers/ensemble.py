@@ -1,19 +1,19 @@
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import Field, PositiveInt
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.utils.class_weight import compute_sample_weight
 
 from cabinbench import Blocks, Classifier, Context, InputError, Splits
 from cabinbench_plugins.fusions.experts import Panel, Per
-from cabinbench_plugins.sides import require
 
-# Far down, since an overconfident member still orders its small probabilities well.
+# The least probability. It is tiny, since an overconfident member still ranks its small ones well.
 FLOOR = 1e-30
 # What one pick adds to a member's exponent.
-STEP = 0.05
+PICK_WEIGHT = 0.05
 
 
 class Ensemble(Classifier):
@@ -28,8 +28,8 @@ class Ensemble(Classifier):
     estimators: Any = ("lda", "forest")
     per_modality: Any = ()
     per_block: Any = ()
-    folds: int = 5
-    rounds: int = 100
+    folds: Annotated[int, Field(ge=2)] = 5
+    rounds: PositiveInt = 100
     class_weight: dict | Literal["balanced"] | None = "balanced"
 
     nested = dict.fromkeys(("estimators", "per_modality", "per_block"), "classifier")
@@ -37,30 +37,32 @@ class Ensemble(Classifier):
     takes = "blocks"
 
     def fit(self, blocks: Blocks, y: np.ndarray, context: Context = Context()) -> Self:
-        require(self, positive=("rounds",))
         panel = self._candidates(blocks, y, context)
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = compute_sample_weight(self.class_weight, y)
         self.shares_ = np.bincount(codes, weights) / weights.sum()
-        opinions = panel.cross_fitted(blocks, y, self.folds, context)[1]
-        # A forest's 0 is no veto: it says only that the chance is below the least that it can tell.
-        zeros = np.where(opinions > 0, opinions, 1).min(axis=(0, 2)) / 2
+        probabilities = panel.cross_fitted(blocks, y, self.folds, context)[1]
+        # A probability of 0, as a forest gives, would veto a class: use half the member's least.
+        floors = np.where(probabilities > 0, probabilities, 1).min(axis=(0, 2)) / 2
         rows = _learnable(y, context.splits(y, self.folds), context)
-        members, truth = _evidence(opinions[rows], zeros), (codes[rows], weights[rows])
-        # Calibrated first, so that an overconfident member competes on what it knows.
-        sharpness = np.array([calibrate(member, *truth) for member in members])
+        members, truth = (
+            _log_probabilities(probabilities[rows], floors),
+            (codes[rows], weights[rows]),
+        )
+        # Temper each member first, or an overconfident one would lose however well it ranks.
+        sharpness = np.array([best_exponent(member, *truth) for member in members])
         members *= sharpness[:, None, None]
         picks, losses = select(members, *truth, self.rounds)
-        reach = [frozenset(blocks.modalities[c] for c in e.columns) for e in panel.experts]
-        reserves = _reserves(reach, picks, [_loss(member, *truth) for member in members])
+        read_by = [frozenset(blocks.modalities[c] for c in e.columns) for e in panel.experts]
+        reserves = _reserves(read_by, picks, [_loss(member, *truth) for member in members])
 
         used = np.flatnonzero(picks + reserves)
         self.exponents_, self.reserves_ = (
-            (STEP * picks * sharpness)[used],
+            (PICK_WEIGHT * picks * sharpness)[used],
             (reserves * sharpness)[used],
         )
         kept = replace(panel, experts=[panel.experts[number] for number in used])
-        self.panel_, self.zeros_ = kept.fitted(blocks, y, context), zeros[used]
+        self.panel_, self.zeros_ = kept.fitted(blocks, y, context), floors[used]
         names = [expert.name for expert in panel.experts]
         context.report.ranking("Share of the picks", names, picks / picks.sum())
         rounds = np.arange(len(losses)) + 1
@@ -68,11 +70,12 @@ class Ensemble(Classifier):
         return self
 
     def predict_proba(self, blocks: Blocks) -> np.ndarray:
-        opinions = self.panel_.opinions(blocks)
-        able = ~np.isnan(opinions[..., 0])
+        probabilities = self.panel_.probabilities(blocks)
+        able = ~np.isnan(probabilities[..., 0])
         exponents = np.where((able @ self.exponents_ > 0)[:, None], self.exponents_, self.reserves_)
         pooled = softmax(
-            np.einsum("rm,mcr->rc", exponents, _evidence(opinions, self.zeros_)), axis=1
+            np.einsum("rm,mcr->rc", exponents, _log_probabilities(probabilities, self.zeros_)),
+            axis=1,
         )
         return np.where(able.any(axis=1)[:, None], pooled, self.shares_)
 
@@ -89,7 +92,7 @@ class Ensemble(Classifier):
 
 
 def _learnable(y: np.ndarray, splits: Splits, context: Context) -> np.ndarray:
-    """The rows whose class their inner models had met. On the others, every member must fail."""
+    """Return the rows whose class was in their inner training fold. No member can get the rest."""
     rows = np.sort(np.concatenate([held[np.isin(y[held], y[train])] for train, held in splits]))
     if len(np.unique(y[rows])) < min(2, len(np.unique(y))):
         raise InputError("ensemble needs two classes that each occur in several inner folds")
@@ -98,18 +101,21 @@ def _learnable(y: np.ndarray, splits: Splits, context: Context) -> np.ndarray:
     return rows
 
 
-def _reserves(reach: list[frozenset[str]], picks: np.ndarray, losses: list[float]) -> np.ndarray:
-    """1 for the best member on modalities that no pick reads, for samples that have only those."""
-    read = set().union(*(reach[number] for number in np.flatnonzero(picks)))
+def _reserves(read_by: list[frozenset[str]], picks: np.ndarray, losses: list[float]) -> np.ndarray:
+    """Mark with 1 the best member for each modality that no picked member reads.
+
+    These reserves judge the samples that have only such modalities.
+    """
+    read = set().union(*(read_by[number] for number in np.flatnonzero(picks)))
     reserves = np.zeros(len(picks))
     for number in np.argsort(losses):
-        reserves[number] = not reach[number] <= read
-        read |= reach[number]
+        reserves[number] = not read_by[number] <= read
+        read |= read_by[number]
     return reserves
 
 
-def calibrate(logs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
-    """The exponent, from about 0.001 to 20, that gives these probabilities their least log loss."""
+def best_exponent(logs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    """Find the exponent, from about 0.001 to 20, that minimises these probabilities' log loss."""
     best = minimize_scalar(
         lambda power: _loss(np.exp(power) * logs, y, weights),
         bounds=(-7, 3),
@@ -121,16 +127,16 @@ def calibrate(logs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
 def select(
     members: np.ndarray, y: np.ndarray, weights: np.ndarray, rounds: int
 ) -> tuple[np.ndarray, list[float]]:
-    """How often each member is picked, and the loss after each pick, until none lowers it."""
+    """Pick members while the loss falls. Return each one's picks, and the loss after each pick."""
     picks, pooled = np.zeros(len(members)), np.zeros(members.shape[1:])
     losses: list[float] = []
     for _ in range(rounds):
-        offers = [_loss(pooled + STEP * member, y, weights) for member in members]
+        offers = [_loss(pooled + PICK_WEIGHT * member, y, weights) for member in members]
         best = int(np.argmin(offers))
         if losses and offers[best] >= losses[-1]:
             break
         picks[best] += 1
-        pooled += STEP * members[best]
+        pooled += PICK_WEIGHT * members[best]
         losses.append(offers[best])
     return picks, losses
 
@@ -139,7 +145,7 @@ def _loss(logs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
     return -np.average(log_softmax(logs, axis=0)[y, np.arange(len(y))], weights=weights)
 
 
-def _evidence(opinions: np.ndarray, zeros: np.ndarray) -> np.ndarray:
-    """Log probabilities by member, class and row. A member that cannot judge favours no class."""
-    logs = np.log(np.where(opinions == 0, zeros[:, None], opinions).clip(FLOOR))
+def _log_probabilities(probabilities: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """Return log probabilities by member, class and row; 0 where a member cannot predict."""
+    logs = np.log(np.where(probabilities == 0, floors[:, None], probabilities).clip(FLOOR))
     return np.nan_to_num(logs).transpose(1, 2, 0).copy()

@@ -3,10 +3,10 @@
 from typing import Self
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from cabinbench import Context
 from cabinbench_plugins.classifiers.svm import Svm
-from cabinbench_plugins.sides import require
 
 
 class FuzzySvm(Svm):
@@ -16,7 +16,7 @@ class FuzzySvm(Svm):
     distance, and δ is `delta` × r. The other parameters are those of `svm`.
     """
 
-    delta: float = 0.1
+    delta: PositiveFloat = 0.1
 
     def fit(
         self,
@@ -25,7 +25,6 @@ class FuzzySvm(Svm):
         context: Context = Context(),
         sample_weight: np.ndarray | None = None,
     ) -> Self:
-        require(self, positive=("delta",))
         weights = np.ones(len(y)) if sample_weight is None else sample_weight.astype(float)
         for label in np.unique(y):
             members = X[y == label]

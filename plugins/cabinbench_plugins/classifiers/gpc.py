@@ -1,28 +1,29 @@
 from collections.abc import Callable
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from scipy.linalg import solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import expit, softmax
 
-from cabinbench import Classifier, Context, Float, InputError
+from cabinbench import Classifier, Context, Float
 from cabinbench_plugins.algebra import (
     Matrix,
-    beside,
     device_for,
     diagonal,
     fetch,
     lapack,
+    like,
     symmetric_times,
 )
-from cabinbench_plugins.kernels import Nystrom, in_chunks, kernel_gamma, rbf
+from cabinbench_plugins.kernels import Gamma, Nystrom, in_chunks, kernel_gamma, rbf
 
 Product = Callable[[np.ndarray], np.ndarray]
 # Over the basis: the mean's weights, then the scale and Cholesky factor that give the variance.
 Posterior = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-NEWTON_STEPS = 100
+NEWTON_ITERATIONS = 100
 # The standard normal on a grid, to average the sigmoid over.
 GRID = np.linspace(-5, 5, 61)
 DENSITY = softmax(-(GRID**2) / 2)
@@ -36,16 +37,14 @@ class Gpc(Classifier):
     than `exact_rows` training rows, the kernel gives way to a Nyström map of `rank` columns.
     """
 
-    gamma: float | Literal["scale", "auto"] = "scale"
-    amplitude: float = 1.0
-    exact_rows: int = 4000
-    rank: int = 256
+    gamma: Gamma = "scale"
+    amplitude: PositiveFloat = 1.0
+    exact_rows: NonNegativeInt = 4000
+    rank: PositiveInt = 256
 
     space = {"gamma": Float(1e-4, 1.0, log=True), "amplitude": Float(0.1, 100.0, log=True)}
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
-        if self.amplitude <= 0:
-            raise InputError(f"the amplitude of gpc must be above 0, not {self.amplitude}")
         self.classes_ = np.unique(y)
         self.gamma_ = kernel_gamma(self.gamma, X)
         modelled = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
@@ -79,8 +78,8 @@ class Gpc(Classifier):
         posteriors = []
         for target in targets:
             a, root = find_mode(lambda v: symmetric_times(K, v), target)
-            B = K * beside(root, K)
-            B *= beside(root, K)[:, None]
+            B = K * like(root, K)
+            B *= like(root, K)[:, None]
             posteriors.append((a, root, _factor_plus_identity(B)))
         return posteriors
 
@@ -94,7 +93,7 @@ class Gpc(Classifier):
         return posteriors
 
     def _against_the_rest(self, X: np.ndarray) -> np.ndarray:
-        """Each target's sigmoid, averaged over the posterior of its latent function."""
+        """Return each class's probability against the rest, averaged over its latent posterior."""
         basis, columns = self._basis(X), []
         for weights, root, factor in self.posteriors_:
             v = solve_triangular(factor, (basis * root).T, lower=True, check_finite=False)
@@ -108,18 +107,18 @@ class Gpc(Classifier):
 
 
 def find_mode(times_K: Product, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`a` such that f = Ka is the posterior's mode, and the root of the curvature W there.
+    """Return `a` such that f = Ka is the posterior's mode, and the root of the curvature there.
 
-    Each Newton step corrects the last, so a loose solve in float32 leaves no lasting error.
+    Each Newton update corrects the last, so a loose solve in float32 leaves no lasting error.
     """
     a, f = np.zeros(len(target)), np.zeros(len(target))
 
     def log_posterior(a: np.ndarray, f: np.ndarray) -> float:
         return target @ f - np.logaddexp(0, f).sum() - a @ f / 2
 
-    for _ in range(NEWTON_STEPS):
+    for _ in range(NEWTON_ITERATIONS):
         p = expit(f)
-        da = _newton_step(times_K, np.sqrt(p * (1 - p)), target - p - a)
+        da = _newton_update(times_K, np.sqrt(p * (1 - p)), target - p - a)
         df, before = times_K(da), log_posterior(a, f)
         while abs(df).max() > 1e-3 and log_posterior(a + da, f + df) < before:
             da, df = da / 2, df / 2
@@ -129,11 +128,11 @@ def find_mode(times_K: Product, target: np.ndarray) -> tuple[np.ndarray, np.ndar
     return a, np.sqrt(expit(f) * expit(-f)).astype(np.float32)
 
 
-def _newton_step(times_K: Product, root: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+def _newton_update(times_K: Product, root: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     """(I + WK)⁻¹ gradient, by conjugate gradients on the well-conditioned B = I + √W K √W."""
     B = LinearOperator((len(root),) * 2, lambda v: v + root * times_K(root * v), dtype=float)
     right = root * times_K(gradient)
-    # The step is a small difference of large terms, so the gradient's size sets the tolerance.
+    # The update is a small difference of large terms, so the gradient's size sets the tolerance.
     tolerance = 0.03 * np.linalg.norm(root * gradient)
     return gradient - root * cg(B, right, rtol=0, atol=tolerance, maxiter=500)[0]
 

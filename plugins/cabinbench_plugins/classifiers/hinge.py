@@ -15,9 +15,9 @@ MAX_PASSES = 100_000
 def descend(
     X: np.ndarray, signs: np.ndarray, C: float, duals: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The weights and the intercept. `duals`, each from 0 to C, are improved in place."""
+    """Return the weights and the intercept. `duals`, each from 0 to C, are improved in place."""
     weights, intercept, squares = np.zeros(X.shape[1]), (duals * signs).sum(), np.ones(len(X))
-    active, reach = np.arange(len(X)), np.inf
+    active, threshold = np.arange(len(X)), np.inf
     for row in active:
         for k in range(len(weights)):
             weights[k] += duals[row] * signs[row] * X[row, k]
@@ -31,21 +31,21 @@ def descend(
             for k in range(len(weights)):
                 decision += weights[k] * X[row, k]
             slope, dual = signs[row] * decision - 1, duals[row]
-            held = (dual == 0 and slope > 0) or (dual == C and slope < 0)
-            # A row that is pressed hard against its bound sits out until the others have settled.
-            if not held or abs(slope) < reach:
+            at_bound = (dual == 0 and slope > 0) or (dual == C and slope < 0)
+            # Shrinking: skip a row that is far inside its bound until the others have converged.
+            if not at_bound or abs(slope) < threshold:
                 active[kept], kept = row, kept + 1
-            if not held:
+            if not at_bound:
                 lowest, highest = min(lowest, slope), max(highest, slope)
                 duals[row] = min(max(dual - slope / squares[row], 0.0), C)
-                step = (duals[row] - dual) * signs[row]
-                intercept += step
+                change = (duals[row] - dual) * signs[row]
+                intercept += change
                 for k in range(len(weights)):
-                    weights[k] += step * X[row, k]
+                    weights[k] += change * X[row, k]
         if highest - lowest > TOLERANCE:
-            active, reach = active[:kept], max(highest, -lowest)
+            active, threshold = active[:kept], max(highest, -lowest)
         elif len(active) < len(X):
-            active, reach = np.arange(len(X)), np.inf
+            active, threshold = np.arange(len(X)), np.inf
         else:
             break
     return weights, intercept

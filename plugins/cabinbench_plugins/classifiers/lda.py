@@ -1,11 +1,11 @@
 from typing import Literal, Self
 
 import numpy as np
+from pydantic import PositiveFloat
 from scipy.linalg import solve
 from scipy.special import softmax
 
 from cabinbench import Classifier, Float
-from cabinbench_plugins.sides import require
 
 
 class Lda(Classifier):
@@ -15,14 +15,13 @@ class Lda(Classifier):
     classes share their covariance, with `ridge` added to its diagonal.
     """
 
-    ridge: float = 1.0
-    clip: float | None = 4.0
+    ridge: PositiveFloat = 1.0
+    clip: PositiveFloat | None = 4.0
     priors: Literal["equal", "training"] = "equal"
 
     space = {"ridge": Float(1e-3, 1e2, log=True)}
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        require(self, positive=("ridge",) if self.clip is None else ("ridge", "clip"))
         self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
         self.centre_, spread = X.mean(axis=0), X.std(axis=0)
         self.spread_ = np.where(spread > 1e-12 * np.abs(self.centre_), spread, np.inf)

@@ -2,6 +2,7 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import nn
 
 from cabinbench import Classifier, Context, Float, Int, training
@@ -14,15 +15,15 @@ class Mlp(Classifier):
     Training stops early, on subjects held out from the training fold.
     """
 
-    layers: int = 3
-    units: int = 60
-    dropout: float = 0.0
-    learning_rate: float = 0.01
-    weight_decay: float = 0.0
-    batch_size: int = 256
-    epochs: int = 200
-    patience: int = 10
-    validation: float = 0.2
+    layers: NonNegativeInt = 3
+    units: PositiveInt = 60
+    dropout: training.Dropout = 0.0
+    learning_rate: PositiveFloat = 0.01
+    weight_decay: NonNegativeFloat = 0.0
+    batch_size: PositiveInt = 256
+    epochs: PositiveInt = 200
+    patience: NonNegativeInt = 10
+    validation: training.Validation = 0.2
 
     space = {
         "layers": Int(1, 4),
@@ -34,16 +35,7 @@ class Mlp(Classifier):
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.net_ = training.train(
-            lambda: self._net(X.shape[1]),
-            X,
-            codes,
-            context,
-            epochs=self.epochs,
-            batch_size=self.batch_size,
-            learning_rate=self.learning_rate,
-            weight_decay=self.weight_decay,
-            validation=self.validation,
-            patience=self.patience,
+            lambda: self._net(X.shape[1]), X, codes, context, **training.options(self)
         )
         return self
 

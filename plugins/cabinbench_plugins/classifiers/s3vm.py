@@ -1,14 +1,14 @@
 """The semi-supervised, or transductive, SVM."""
 
 import numpy as np
+from pydantic import NonNegativeFloat
 from scipy.optimize import minimize
 from sklearn.preprocessing import label_binarize
 
 from cabinbench import Context, Float
 from cabinbench_plugins.classifiers.semi_supervised import SemiSupervised
-from cabinbench_plugins.sides import require
 
-# The unlabelled rows gain their say slowly, or the first guesses would never be overturned.
+# The unlabelled rows' cost rises slowly, or the first guesses would never be overturned.
 ANNEALING = np.geomspace(1e-2, 1, 7)
 MAX_SWITCHES = 10
 
@@ -21,21 +21,20 @@ class S3vm(SemiSupervised):
     cost rises to `unlabelled` times that of the labelled rows.
     """
 
-    unlabelled: float = 1.0
+    unlabelled: NonNegativeFloat = 1.0
 
     space = {**SemiSupervised.space, "unlabelled": Float(1e-2, 1.0, log=True)}
 
     def _solve(
         self, rows: np.ndarray, features: np.ndarray, y: np.ndarray, context: Context
     ) -> tuple[np.ndarray, np.ndarray]:
-        require(self, non_negative=("unlabelled",))
         n, m = len(y), len(rows) - len(y)
         F = np.column_stack([features, np.ones(len(rows))])
         known = label_binarize(y, classes=np.unique(y), neg_label=-1)
         quotas = np.round((known > 0).mean(axis=0) * m)
 
         def best_guesses(W: np.ndarray) -> np.ndarray:
-            """Where switching ends: no positive row scores below a negative one."""
+            """Label each class's quota of the highest-scoring rows positive, as switching would."""
             ranks = (-F[n:] @ W).argsort(axis=0, kind="stable").argsort(axis=0)
             return np.where(ranks < quotas, 1, -1)
 

@@ -1,12 +1,13 @@
-"""The frame of a kernel machine that is fitted on labelled and unlabelled rows together."""
+"""The base class of kernel machines that are fitted on labelled and unlabelled rows together."""
 
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
+from pydantic import PositiveFloat, PositiveInt
 
 from cabinbench import Classifier, Context, Float
-from cabinbench_plugins.kernels import Nystrom, in_chunks, kernel_gamma, rbf
-from cabinbench_plugins.sides import require, target_of
+from cabinbench_plugins.domains import target_of
+from cabinbench_plugins.kernels import Gamma, Nystrom, in_chunks, kernel_gamma, rbf
 
 
 class SemiSupervised(Classifier):
@@ -15,15 +16,14 @@ class SemiSupervised(Classifier):
     The features are exact for up to `rank` rows, and a Nyström map for more.
     """
 
-    C: float = 1.0
-    gamma: float | Literal["scale", "auto"] = "scale"
-    rank: int = 1024
+    C: PositiveFloat = 1.0
+    gamma: Gamma = "scale"
+    rank: PositiveInt = 1024
 
     transductive = True
     space = {"C": Float(1e-2, 1e2, log=True), "gamma": Float(1e-4, 1.0, log=True)}
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
-        require(self, positive=("C",))
         self.classes_, codes = np.unique(y, return_inverse=True)
         rows = np.vstack([X, target_of(X, context).X])
         if len(rows) > self.rank:
@@ -50,11 +50,12 @@ class SemiSupervised(Classifier):
     def _solve(
         self, rows: np.ndarray, features: np.ndarray, y: np.ndarray, context: Context
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A column of weights and an intercept per machine. The labelled rows come first."""
+        """Return a column of weights and an intercept per machine. The labelled rows come first."""
         raise NotImplementedError
 
 
 def winners(decisions: np.ndarray) -> np.ndarray:
+    """Return each row's class number from its decision values."""
     if decisions.ndim == 1 or decisions.shape[1] == 1:
         return (decisions.ravel() > 0).astype(np.intp)
     return decisions.argmax(axis=1)

@@ -1,4 +1,4 @@
-"""An RBF machine's dual for many rows: SMO within working sets, whose kernel rows come from BLAS.
+"""Solves an RBF SVM on many rows, by SMO within working sets whose kernel rows come from BLAS.
 
 After Wen et al. (2018), with the second-order choice of pairs of Fan, Chen and Lin (2005). The
 duals carry their class's sign, so each lies between a `low` and a `high` of which one is 0. A row's
@@ -12,14 +12,14 @@ from numba import njit
 from cabinbench_plugins.kernels import rbf, rbf_to
 
 WORKING_SET = 256
-LEAST_TOLERANCE = 1e-10  # rounding would keep a search for less going
+LEAST_TOLERANCE = 1e-10  # below this, rounding would stop it from ever converging
 compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
 def solve(
     X: np.ndarray, first: np.ndarray, costs: np.ndarray, gamma: float, tol: float, megabytes: float
 ) -> tuple[np.ndarray, float]:
-    """Each row's signed dual, and the intercept."""
+    """Return each row's signed dual, and the intercept."""
     low, high = np.where(first, 0, -costs), np.where(first, costs, 0)
     duals, pull = np.zeros(len(X)), np.where(first, 1.0, -1.0)
     tol = max(tol, LEAST_TOLERANCE)
@@ -34,7 +34,7 @@ def solve(
         # Without the newest free rows, the sets would undo each other's work.
         rows = np.r_[worst, rows[free[rows] & ~np.isin(rows, worst)]][:WORKING_SET]
         part, moved = X[rows], duals[rows]
-        # Rounded as the kept rows are, or large steps would not be the descent that they seem.
+        # Rounded as the kept rows are, or a large move could raise the true objective.
         K = rbf(part, part, gamma, np.float32)
         _descend(K, moved, pull[rows], low[rows], high[rows], tol)
         change, duals[rows] = moved - duals[rows], moved
@@ -76,7 +76,7 @@ def _descend(
     high: np.ndarray,
     tol: float,
 ) -> None:
-    """Move pairs of `duals` until the gap has shrunk tenfold: the other rows will reopen it."""
+    """Optimise pairs of `duals` until the gap is a tenth. Other rows would undo further work."""
     n, enough = len(duals), -1.0
     for _ in range(100 * n):
         i, top = 0, -np.inf
@@ -87,17 +87,17 @@ def _descend(
         for k in range(n):
             rise = top - pull[k] if duals[k] > low[k] else 0.0
             gap = max(gap, rise)
-            offer = rise * abs(rise) / max(2 - 2 * K[i, k], 1e-12)
-            if offer > gain:
-                j, gain = k, offer
+            pair_gain = rise * abs(rise) / max(2 - 2 * K[i, k], 1e-12)
+            if pair_gain > gain:
+                j, gain = k, pair_gain
         if enough < 0:
             enough = max(gap / 10, tol / 2)
         if gap < enough:
             return
         rooms = high[i] - duals[i], duals[j] - low[j]
-        step = min((top - pull[j]) / max(2 - 2 * K[i, j], 1e-12), *rooms)
+        move = min((top - pull[j]) / max(2 - 2 * K[i, j], 1e-12), *rooms)
         # Landing on a bound exactly keeps a rounding error from passing for a free dual.
-        duals[i] = high[i] if step == rooms[0] else duals[i] + step
-        duals[j] = low[j] if step == rooms[1] else duals[j] - step
+        duals[i] = high[i] if move == rooms[0] else duals[i] + move
+        duals[j] = low[j] if move == rooms[1] else duals[j] - move
         for k in range(n):
-            pull[k] -= step * (K[i, k] - K[j, k])
+            pull[k] -= move * (K[i, k] - K[j, k])

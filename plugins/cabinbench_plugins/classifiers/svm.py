@@ -1,7 +1,8 @@
 from itertools import combinations
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from scipy.special import expit
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC, LinearSVC
@@ -10,8 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from cabinbench import Classifier, Context, Float
 from cabinbench_plugins.classifiers.platt import couple, fit_sigmoid
-from cabinbench_plugins.kernels import Nystrom, in_chunks, kernel_gamma, rbf
-from cabinbench_plugins.sides import require
+from cabinbench_plugins.kernels import Gamma, Nystrom, in_chunks, kernel_gamma, rbf
 
 # Up to here a pair's kernel matrix (200 MB) comes from BLAS; past it, libsvm computes its rows.
 PRECOMPUTED_ROWS = 5000
@@ -28,21 +28,21 @@ class Svm(Classifier):
     training rows, the RBF kernel gives way to a Nyström map of `rank` columns.
     """
 
-    C: float = 1.0
+    C: PositiveFloat = 1.0
     kernel: Literal["rbf", "linear", "poly", "sigmoid"] = "rbf"
-    degree: int = 3
-    gamma: float | Literal["scale", "auto"] = "scale"
+    degree: NonNegativeInt = 3
+    gamma: Gamma = "scale"
     coef0: float = 0.0
     shrinking: bool = True
     probability: bool = False
-    tol: float = 1e-3
-    cache_size: float = 200.0
+    tol: PositiveFloat = 1e-3
+    cache_size: PositiveFloat = 200.0
     class_weight: dict | Literal["balanced"] | None = None
-    max_iter: int = -1
+    max_iter: Annotated[int, Field(ge=-1)] = -1
     decision_function_shape: Literal["ovr", "ovo"] = "ovr"
     break_ties: bool = False
-    exact_rows: int | None = None
-    rank: int = 256
+    exact_rows: NonNegativeInt | None = None
+    rank: PositiveInt = 256
 
     space = {"C": Float(1e-2, 1e3, log=True), "gamma": Float(1e-4, 1.0, log=True)}
 
@@ -53,7 +53,6 @@ class Svm(Classifier):
         context: Context = Context(),
         sample_weight: np.ndarray | None = None,
     ) -> Self:
-        require(self, positive=("C", "tol", "cache_size"))
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.gamma_ = kernel_gamma(self.gamma, X)
         weights = compute_sample_weight(self.class_weight, y)
@@ -75,7 +74,7 @@ class Svm(Classifier):
             pair = _Pair(self, X, rows[weights[rows] > 0], codes == first, weights, mapped)
             machines.append(pair.solve(pair.rows, context.seed))
             if self.probability:
-                sigmoids.append(pair.calibrate(splits, context.seed))
+                sigmoids.append(pair.sigmoid(splits, context.seed))
 
         coefficients, intercepts = map(np.array, zip(*machines))
         if mapped:
@@ -112,7 +111,7 @@ class Svm(Classifier):
         return sums + self.intercepts_
 
     def _votes(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each class's wins, and its summed margin squeezed too small to outweigh a win."""
+        """Return each class's wins, and its summed margin scaled so that it only breaks ties."""
         n = len(self.classes_)
         first, second = (np.eye(n)[side] for side in np.triu_indices(n, 1))
         margins = decisions @ (first - second)
@@ -141,7 +140,7 @@ class _Pair:
         self.first, self.weights, self.mapped = first, weights, mapped
 
     def solve(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
-        """Coefficients (one per column of a mapped X, else one per row) and an intercept."""
+        """Return coefficients (one per row, or per column of a Nyström map) and an intercept."""
         svm, X, first, weights = self.svm, self.X[rows], self.first[rows], self.weights[rows]
         coefficients = np.zeros(X.shape[1] if self.mapped else len(self.X))
         if first.all() or not first.any():
@@ -162,7 +161,7 @@ class _Pair:
         svc = SVC(gamma=svm.gamma_, **{name: getattr(svm, name) for name in names})
         if len(rows) <= PRECOMPUTED_ROWS:
             svc.kernel, X = "precomputed", svm._kernel(X, X)
-        # Numbering the classes as SVC would makes libsvm take the very same steps.
+        # Numbering the classes as SVC would makes libsvm make the very same moves.
         svc.fit(X, ~first, weights)
         coefficients[rows[svc.support_]] = -svc.dual_coef_[0]
         return coefficients, -svc.intercept_[0]
@@ -176,8 +175,8 @@ class _Pair:
         vectors, duals = self.X[used], coefficients[used]
         return in_chunks(lambda X: self.svm._kernel(X, vectors) @ duals, self.X[held]) + intercept
 
-    def calibrate(self, splits: list[tuple[np.ndarray, np.ndarray]], seed: int) -> np.ndarray:
-        """Platt's sigmoid from out-of-fold decisions, or a plain one where they are too few."""
+    def sigmoid(self, splits: list[tuple[np.ndarray, np.ndarray]], seed: int) -> np.ndarray:
+        """Fit Platt's sigmoid to out-of-fold decisions; with too few, return a fixed one."""
         folds = [[self.rows[np.isin(self.rows, side)] for side in split] for split in splits]
         folds = [f for f in folds if len(f[1]) and len(np.unique(self.first[f[0]])) == 2]
         held = np.array([row for _, rows in folds for row in rows], dtype=np.intp)

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from typing import Annotated
 
 import numpy as np
 from numba import njit
+from pydantic import Field
 
 from cabinbench import InputError, Signals, unknown
 
 CHUNK = 1 << 19  # points handled at a time, so that memory does not grow with the overlap
 
+# The annotation of a parameter that names channels by shell-style patterns.
+Patterns = Annotated[tuple[str, ...], Field(min_length=1)]
+
 
 def matching(batch: Signals, patterns: Sequence[str] | None) -> list[int]:
-    """The channels that any of the shell-style patterns names, in either case; None is all."""
+    """Return the channels that fit any shell-style pattern, ignoring case; all of them for None."""
     if patterns is None:
         return list(range(len(batch.channels)))
-    if not patterns:
-        raise InputError("'channels' is empty; leave it out to use every channel")
     return sorted({channel for pattern in patterns for channel in _matches(batch, pattern)})
 
 
@@ -38,7 +41,7 @@ def _matches(batch: Signals, pattern: str) -> list[int]:
 
 
 def even_windows(batch: Signals, channel: int) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
-    """Groups of windows of one length and rate: their rows, the rate, and rows × points.
+    """Yield windows in groups of one length and rate: their rows, the rate, and rows × points.
 
     Holes are bridged by straight lines. A window with under half of its points is left out.
     """
@@ -65,7 +68,7 @@ def _snapped(
     rate: float,
     length: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Points move to their nearest tick: interpolating between them would damp the high bands."""
+    """Move each point to the nearest tick of an even clock. Interpolating would damp high bands."""
     windows, seen = np.empty((len(lo), length)), np.zeros(len(lo), dtype=np.int64)
     for row in range(len(lo)):
         if lo[row] == hi[row]:

@@ -1,8 +1,9 @@
 from typing import Literal
 
 import numpy as np
+from pydantic import PositiveFloat
 
-from cabinbench import Extractor, InputError, Signals, Table
+from cabinbench import Extractor, Signals, Table
 from cabinbench_plugins.extractors.channels import even_windows, single
 
 METRES_A_SECOND = {"km/h": 1 / 3.6, "m/s": 1.0, "mph": 0.44704}
@@ -23,13 +24,11 @@ class DrivingSummary(Extractor):
     throttle: str | None = "throttle*"
     brake: str | None = "brake*"
     speed_unit: Literal["km/h", "m/s", "mph"] = "km/h"
-    threshold: float = 0.5
+    threshold: PositiveFloat = 0.5
 
     kinds = ("signal",)
 
     def transform(self, batch: Signals) -> Table:
-        if not self.threshold > 0:
-            raise InputError("driving_summary needs a threshold above 0")
         means = {
             "mean_speed": (self.speed, np.positive),
             "steering_amplitude": (self.steering, np.abs),
@@ -42,24 +41,26 @@ class DrivingSummary(Extractor):
                 columns[name] = np.full(len(batch), np.nan)
                 for rows, _, windows in even_windows(batch, single(batch, channel)):
                     columns[name][rows] = measure(windows).mean(axis=1)
-        columns.update(zip(("acceleration_noise", "accelerations", "brakings"), self._pace(batch)))
+        columns.update(
+            zip(("acceleration_noise", "accelerations", "brakings"), self._speed_changes(batch))
+        )
         return Table(np.column_stack(list(columns.values())), list(columns))
 
-    def _pace(self, batch: Signals) -> np.ndarray:
-        pace = np.full((3, len(batch)), np.nan)
+    def _speed_changes(self, batch: Signals) -> np.ndarray:
+        changes = np.full((3, len(batch)), np.nan)
         for rows, rate, speed in even_windows(batch, single(batch, self.speed)):
             lag = max(1, round(LAG * rate))
             if speed.shape[1] > lag + 1:
                 gain = (speed[:, lag:] - speed[:, :-lag]) * METRES_A_SECOND[self.speed_unit]
                 acceleration = gain * rate / lag
-                pace[0, rows] = acceleration.std(axis=1, ddof=1)
-                pace[1, rows] = _episodes(acceleration, self.threshold)
-                pace[2, rows] = _episodes(-acceleration, self.threshold)
-        return pace
+                changes[0, rows] = acceleration.std(axis=1, ddof=1)
+                changes[1, rows] = _episodes(acceleration, self.threshold)
+                changes[2, rows] = _episodes(-acceleration, self.threshold)
+        return changes
 
 
 def _episodes(windows: np.ndarray, threshold: float) -> np.ndarray:
-    """How often each row passes `threshold`, having been under half of it since it last did."""
+    """Count each row's rises above `threshold`. It must fall below half of that between two."""
     high, points = windows > threshold, np.arange(windows.shape[1])
     last_high = np.maximum.accumulate(np.where(high, points, -1), axis=1)
     last_low = np.maximum.accumulate(np.where(windows < threshold / 2, points, -1), axis=1)

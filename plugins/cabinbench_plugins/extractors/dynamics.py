@@ -4,21 +4,24 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import combinations, pairwise, permutations
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from numba import guvectorize
+from pydantic import Field, PositiveFloat
 
-from cabinbench import Context, Extractor, InputError, Signals, Table, unknown
-from cabinbench_plugins.extractors.channels import matching
+from cabinbench import Context, Extractor, InputError, Signals, Table
+from cabinbench_plugins.extractors.channels import Patterns, matching
 
-PARTS = ("level", "spread", "change", "shape", "rhythm", "coupling")
+Part = Literal["level", "spread", "change", "shape", "rhythm", "coupling"]
+PARTS = get_args(Part)
 BANDS = (0, 0.1, 0.15, 0.3, 0.45, 0.6, 0.8, 1)  # their edges, as shares of the highest frequency
 LAGS = (1, 2, 3, 4, 6, 8)
 SHORTEST = max(LAGS) + 1
 CHUNK = 1 << 16  # points at a time, which stay in the processor's cache
 MOST_COUPLED = 32
 
-Named = Iterator[tuple[str, np.ndarray]]
+Statistics = Iterator[tuple[str, np.ndarray]]
 
 
 class Dynamics(Extractor):
@@ -29,10 +32,10 @@ class Dynamics(Extractor):
     Values that are not finite are skipped.
     """
 
-    parts: tuple[str, ...] = PARTS
-    rate: float | None = None
-    squash: float | None = None
-    channels: tuple[str, ...] | None = None
+    parts: Annotated[tuple[Part, ...], Field(min_length=1)] = PARTS
+    rate: PositiveFloat | None = None
+    squash: PositiveFloat | None = None
+    channels: Patterns | None = None
 
     kinds = ("signal",)
 
@@ -72,7 +75,7 @@ class Dynamics(Extractor):
         return found
 
     def _groups(self, batch: Signals, channels: int) -> Iterator[tuple[np.ndarray, int, int]]:
-        """Chunks of rows with one length, that length, and the points in each average."""
+        """Yield chunks of windows of one length: their rows, the length, and points per average."""
         runs = np.round(batch.rate / (self.rate or np.inf)).clip(1).astype(int)
         shapes = np.column_stack([(batch.hi - batch.lo) // runs, runs])
         if (runs > 1).any() and (shapes[:, 0] < 2).all():
@@ -83,12 +86,8 @@ class Dynamics(Extractor):
             yield from ((rows[at : at + size], length, run) for at in range(0, len(rows), size))
 
     def _check(self, channels: int) -> None:
-        for part in set(self.parts) - set(PARTS):
-            raise InputError(unknown("part of dynamics", part, PARTS))
-        if not set(self.parts) - ({"coupling"} if channels == 1 else set()):
-            raise InputError("dynamics needs a part, and coupling needs two channels")
-        if any(value is not None and value <= 0 for value in (self.rate, self.squash)):
-            raise InputError("dynamics: rate and squash must be above 0")
+        if set(self.parts) == {"coupling"} and channels == 1:
+            raise InputError("dynamics: coupling needs two channels")
         if "coupling" in self.parts and channels > MOST_COUPLED:
             raise InputError(
                 f"dynamics couples up to {MOST_COUPLED} channels, not {channels}: "
@@ -115,28 +114,31 @@ class Windows:
 
     @cached_property
     def dz(self) -> np.ndarray:
-        """Steps in units of their root mean square."""
+        """Changes between points, in units of their root mean square."""
         return self.d / np.sqrt(mean(self.d, self.d))[..., None]
 
     def log(self, size: np.ndarray) -> np.ndarray:
-        """Drivers differ by factors. The floor follows the window, since units are unknown."""
+        """Take logarithms, as drivers differ by factors. The floor scales with the window."""
         return np.log(size + self.std / 1000)
 
-    def level(self) -> Named:
+    def level(self) -> Statistics:
         yield "mean", mean(self.x)
         yield from ((f"q{share}", self.q[share]) for share in (0, 10, 50, 90, 100))
         yield "missing", self.gaps.sum(axis=-1) / self.length
         yield "dropouts", np.diff(self.gaps).sum(axis=-1) / (self.length - 1)
 
-    def spread(self) -> Named:
+    def spread(self) -> Statistics:
         yield "log_std", self.log(self.std)
         for low, high in [(25, 75), (0, 50), (10, 50), (50, 90), (50, 100)]:
             yield f"log_q{low}_q{high}", self.log(self.q[high] - self.q[low])
 
-    def change(self) -> Named:
+    def change(self) -> Statistics:
         second = np.diff(self.d)
-        for order, steps, shares in [(1, self.d, (25, 50, 75, 90, 100)), (2, second, (25, 50, 90))]:
-            sizes = np.abs(steps)
+        for order, changes, shares in [
+            (1, self.d, (25, 50, 75, 90, 100)),
+            (2, second, (25, 50, 90)),
+        ]:
+            sizes = np.abs(changes)
             yield f"log_d{order}_mean", self.log(mean(sizes))
             for share, size in zip(shares, percentiles(sizes, shares)):
                 yield f"log_d{order}_q{share}", self.log(size)
@@ -144,7 +146,7 @@ class Windows:
         for lag in (2, 4, 8):
             yield f"log_lag{lag}", self.log(mean(np.abs(self.x[..., lag:] - self.x[..., :-lag])))
 
-    def shape(self) -> Named:
+    def shape(self) -> Statistics:
         for prefix, z in [("", self.z), ("d1_", self.dz)]:
             squares = z * z
             yield f"{prefix}skew", mean(squares, z)
@@ -157,7 +159,7 @@ class Windows:
         yield "trend", mean(self.z * time)
         yield "bend", mean(self.z * (time**2 - 1 / 3))
 
-    def rhythm(self) -> Named:
+    def rhythm(self) -> Statistics:
         for prefix, z, lags in [("", self.z, LAGS), ("d1_", self.dz, LAGS[:3])]:
             yield from ((f"{prefix}auto{n}", mean(z[..., n:], z[..., :-n])) for n in lags)
         points = self.x.shape[-1]
@@ -168,7 +170,7 @@ class Windows:
             band = (frequencies > low + 1e-9) & (frequencies <= high + 1e-9)
             yield f"log_band{number}", np.log(power[..., band].sum(axis=-1) / total + 1e-4)
 
-    def coupling(self, names: list[str]) -> Named:
+    def coupling(self, names: list[str]) -> Statistics:
         z, dz = self.z, self.dz
         for (i, first), (j, second) in combinations(enumerate(names), 2):
             yield f"{first}_with_{second}", mean(z[i], z[j])
@@ -178,7 +180,7 @@ class Windows:
 
 
 def mean(values: np.ndarray, factors: np.ndarray | None = None) -> np.ndarray:
-    """Along the last axis, of the values or products that are not NaN."""
+    """Average the values, or their products with `factors`, along the last axis, skipping NaN."""
     return _mean(values if factors is None else values * factors)
 
 

@@ -1,9 +1,11 @@
+from typing import Literal
+
 import numpy as np
 import pywt
 from scipy.signal import detrend, resample
 
-from cabinbench import Extractor, InputError, Signals, Table, unknown
-from cabinbench_plugins.extractors.channels import even_windows, matching
+from cabinbench import Extractor, InputError, Signals, Table
+from cabinbench_plugins.extractors.channels import Patterns, even_windows, matching
 
 BANDS = {"delta": (0.5, 4), "theta": (4, 8), "alpha": (8, 14), "beta": (14, 35)}  # Hz
 # Seven halvings of a signal at 128 Hz give nodes 0.5 Hz wide, so each band is made of whole ones.
@@ -20,8 +22,8 @@ class EegWavelet(Extractor):
     `wavelet` leaks more power into neighbouring bands.
     """
 
-    wavelet: str = "db32"
-    channels: tuple[str, ...] | None = None
+    wavelet: Literal[*ORTHOGONAL] = "db32"  # type: ignore[valid-type]
+    channels: Patterns | None = None
 
     kinds = ("signal",)
 
@@ -40,8 +42,6 @@ class EegWavelet(Extractor):
         return Table(shares.reshape(len(batch), len(columns)), columns)
 
     def _check(self, batch: Signals) -> None:
-        if self.wavelet not in ORTHOGONAL:
-            raise InputError(unknown("orthogonal wavelet", self.wavelet, ORTHOGONAL))
         needed = 2 * BANDS["beta"][1]
         if (slow := batch.rate[batch.rate < needed]).size:
             raise InputError(

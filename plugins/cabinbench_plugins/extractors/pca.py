@@ -1,6 +1,7 @@
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field, PositiveInt
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
@@ -17,15 +18,13 @@ class Pca(Extractor):
     mean. Chain it after another extractor: `driving_summary+pca`.
     """
 
-    variance: float = 0.7
-    components: int | None = None
+    variance: Annotated[float, Field(gt=0, le=1)] = 0.7
+    components: PositiveInt | None = None
 
     kinds = ("table",)
     space = {"variance": Float(0.5, 0.99)}
 
     def fit(self, batch: Table, y: np.ndarray | None = None, context: Context = Context()) -> Self:
-        if not 0 < self.variance <= 1 or (self.components is not None and self.components < 1):
-            raise InputError("pca needs a variance above 0 and up to 1, and at least 1 component")
         self.varies_ = np.fmax.reduce(batch.values) > np.fmin.reduce(batch.values)
         if not self.varies_.any():
             raise InputError("pca: no column varies among the training samples")

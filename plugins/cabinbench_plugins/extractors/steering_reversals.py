@@ -1,7 +1,8 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from numba import njit
+from pydantic import Field, PositiveFloat
 from scipy.signal import butter, sosfiltfilt
 
 from cabinbench import Extractor, InputError, Signals, Table
@@ -17,8 +18,8 @@ class SteeringReversals(Extractor):
     channel's `unit`. Each window is filtered alone.
     """
 
-    gaps: tuple[float, ...] = (0.5, 2.5)
-    cutoff: float = 2.0
+    gaps: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (0.5, 2.5)
+    cutoff: PositiveFloat = 2.0
     channel: str = "steering*"
     unit: Literal["degrees", "radians"] = "degrees"
 
@@ -36,9 +37,6 @@ class SteeringReversals(Extractor):
         return Table(per_minute, [f"reversals_{gap:g}" for gap in self.gaps])
 
     def _check(self, batch: Signals) -> None:
-        numbers = (self.cutoff, *self.gaps)
-        if not self.gaps or not all(isinstance(n, int | float) and n > 0 for n in numbers):
-            raise InputError("steering_reversals needs a cutoff and gaps above 0")
         if (slow := batch.rate[batch.rate <= 2 * self.cutoff]).size:
             raise InputError(
                 f"steering_reversals: a signal at {slow.min():g} Hz is sampled too slowly; "
@@ -56,7 +54,7 @@ def low_pass(windows: np.ndarray, rate: float, cutoff: float) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _rises(windows: np.ndarray, gap: float) -> np.ndarray:
-    """How often a stationary point lies over `gap` above the lowest since the last one counted."""
+    """Count the upward swings: stationary points over `gap` above the lowest since the last."""
     counts = np.zeros(len(windows))
     for row, angle in enumerate(windows):
         lowest = angle[0]

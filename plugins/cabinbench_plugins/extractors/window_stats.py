@@ -1,20 +1,22 @@
 """Statistics of each channel in each window."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Literal
 
 import numpy as np
 from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import Field
 
-from cabinbench import Context, Extractor, InputError, Signals, Table, unknown
-from cabinbench_plugins.extractors.channels import matching
+from cabinbench import Context, Extractor, InputError, Signals, Table
+from cabinbench_plugins.extractors.channels import Patterns, matching
 
 # In the order in which the two kernels write them.
 OF_VALUES = ("count", "mean", "std")
-OF_COURSE = ("slope", "rate_mean", "rate_std", "rate_max", "autocorr", "crossings")
+OF_ORDER = ("slope", "rate_mean", "rate_std", "rate_max", "autocorr", "crossings")
 OF_RANKS = {"median": 0.5, "min": 0.0, "max": 1.0}
 SPREADS = {"range": (0.0, 1.0), "iqr": (0.25, 0.75)}
-STATS = ("mean", "median", "std", "min", "max", *SPREADS, *OF_COURSE, "count", "missing")
+STATS = ("mean", "median", "std", "min", "max", *SPREADS, *OF_ORDER, "count", "missing")
 
 BUCKET = 16  # ranks that share a count, by which a search skips ahead
 
@@ -27,14 +29,14 @@ class WindowStats(Extractor):
     `channels` keeps those that fit a pattern. Values that are not finite are skipped.
     """
 
-    stats: tuple[str, ...] = ("mean", "median", "std")
-    quantiles: tuple[float, ...] = ()
-    channels: tuple[str, ...] | None = None
+    stats: tuple[Literal[*STATS, "all"], ...] = ("mean", "median", "std")  # type: ignore[valid-type]
+    quantiles: tuple[Annotated[float, Field(ge=0, le=1)], ...] = ()
+    channels: Patterns | None = None
 
     kinds = ("signal",)
 
     def transform(self, batch: Signals, context: Context = Context()) -> Table:
-        stats, channels = self._checked_stats(), matching(batch, self.channels)
+        stats, channels = self._chosen_stats(), matching(batch, self.channels)
         ranks = {name: OF_RANKS[name] for name in stats if name in OF_RANKS}
         quantiles = {f"q{100 * share:g}": float(share) for share in self.quantiles}
         ranks |= quantiles
@@ -47,9 +49,9 @@ class WindowStats(Extractor):
             values = np.ascontiguousarray(batch.values[:, channel], dtype=float)
             keys = [*OF_VALUES, *shares]
             found = dict(zip(keys, _of_values(values, batch.lo, batch.hi, np.array(shares))))
-            if set(stats) & set(OF_COURSE):
-                course = _of_course(batch.time, values, batch.lo, batch.hi, found["mean"])
-                found.update(zip(OF_COURSE, course))
+            if set(stats) & set(OF_ORDER):
+                ordered = _of_order(batch.time, values, batch.lo, batch.hi, found["mean"])
+                found.update(zip(OF_ORDER, ordered))
             found.update({name: found[share] for name, share in ranks.items()})
             found.update({name: found[high] - found[low] for name, (low, high) in spreads.items()})
             found["missing"] = 1 - found["count"] / np.maximum(expected, 1)
@@ -60,12 +62,7 @@ class WindowStats(Extractor):
         labels = [f"{batch.channels[channel]}_{name}" for channel in channels for name in names]
         return Table(np.array(columns).T, labels)
 
-    def _checked_stats(self) -> list[str]:
-        for name in self.stats:
-            if name not in (*STATS, "all"):
-                raise InputError(unknown("statistic of window_stats", name, STATS))
-        if not all(isinstance(q, int | float) and 0 <= q <= 1 for q in self.quantiles):
-            raise InputError(f"window_stats: quantiles lie from 0 to 1, unlike {self.quantiles}")
+    def _chosen_stats(self) -> list[str]:
         if not (self.stats or self.quantiles):
             raise InputError("window_stats needs a statistic or a quantile")
         return list(STATS if "all" in self.stats else dict.fromkeys(self.stats))
@@ -74,7 +71,7 @@ class WindowStats(Extractor):
 def _of_values(
     values: np.ndarray, lo: np.ndarray, hi: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
-    """Count, mean, standard deviation and quantiles × windows.
+    """Return a row each for the count, mean, standard deviation and quantiles of the windows.
 
     The signal is cut into overlapping tiles, so that each window lies within one, and each tile
     is sorted once. However long the windows are and however they overlap, a point is sorted
@@ -175,7 +172,7 @@ def _select(inside: np.ndarray, buckets: np.ndarray, nth: int) -> int:
 def _moments(
     tile: np.ndarray, start: int, end: int, centre: float, count: int
 ) -> tuple[float, float]:
-    """Sums about the median, which is within one deviation of the mean: nothing cancels."""
+    """Return the mean and standard deviation. Summing around the median avoids cancellation."""
     window, total, squares = tile[start:end], 0.0, 0.0
     for i in range(len(window)):
         deviation = window[i] - centre if window[i] < np.inf else 0.0
@@ -186,11 +183,11 @@ def _moments(
 
 
 @njit(cache=True, nogil=True)
-def _of_course(
+def _of_order(
     time: np.ndarray, values: np.ndarray, lo: np.ndarray, hi: np.ndarray, mean: np.ndarray
 ) -> np.ndarray:
-    """The statistics that depend on order × windows. A change needs two adjacent valid points."""
-    out = np.full((len(OF_COURSE), len(lo)), np.nan)
+    """Return a row for each statistic that depends on order. A change needs two adjacent points."""
+    out = np.full((len(OF_ORDER), len(lo)), np.nan)
     for row in range(len(lo)):
         count = pairs = crossings = 0
         t_sum = t_squares = covariance = squares = lagged = 0.0

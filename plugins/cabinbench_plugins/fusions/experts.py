@@ -15,7 +15,7 @@ Per = Literal["concat", "modality", "block"]
 
 @dataclass(frozen=True, eq=False)
 class Expert:
-    """A classifier with its columns. It neither learns from nor judges a row that has none."""
+    """A classifier with the columns that it sees. It skips rows where all of them are missing."""
 
     name: str
     estimator: Any
@@ -28,8 +28,8 @@ class Expert:
             return self
         return replace(self, model=Model(self.estimator).fit(view, y[rows], context.take(rows)))
 
-    def opinion(self, blocks: Blocks, classes: np.ndarray) -> np.ndarray:
-        """The probabilities of these classes, or NaN where it cannot judge."""
+    def probabilities(self, blocks: Blocks, classes: np.ndarray) -> np.ndarray:
+        """Return the probabilities of these classes, with NaN for the rows that it skips."""
         rows, view = self._view(blocks)
         probabilities = np.full((len(blocks), len(classes)), np.nan)
         if self.model and len(rows):
@@ -44,7 +44,7 @@ class Expert:
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """Experts, and the classes of the training rows with their names and shares."""
+    """A set of experts, with the training rows' classes and their names and shares."""
 
     experts: list[Expert]
     classes: np.ndarray
@@ -60,7 +60,7 @@ class Panel:
         y: np.ndarray,
         context: Context,
     ) -> Self:
-        """Unfitted: each of the estimators on each group of columns.
+        """Make an unfitted panel, with each of the estimators on each group of columns.
 
         `estimators` may be a mapping, which gives each modality that it names its own.
         """
@@ -94,31 +94,31 @@ class Panel:
         context = replace(context, classes=self.names)
         return replace(self, experts=[expert.fitted(blocks, y, context) for expert in self.experts])
 
-    def opinions(self, blocks: Blocks) -> np.ndarray:
+    def probabilities(self, blocks: Blocks) -> np.ndarray:
         """Probabilities by row, expert and class."""
-        return np.stack([expert.opinion(blocks, self.classes) for expert in self.experts], axis=1)
+        return np.stack(
+            [expert.probabilities(blocks, self.classes) for expert in self.experts], axis=1
+        )
 
     def cross_fitted(
         self, blocks: Blocks, y: np.ndarray, folds: int, context: Context
     ) -> tuple[list[Self], np.ndarray]:
-        """A panel per inner fold, and for each row the opinions of the one that never saw it."""
-        if folds < 2:
-            raise InputError(f"out-of-fold predictions need at least 2 folds, not {folds}")
-        panels, opinions = [], np.empty((len(y), len(self.experts), len(self.classes)))
+        """Fit a panel per inner fold. Return them, and each row's out-of-fold probabilities."""
+        panels, probabilities = [], np.empty((len(y), len(self.experts), len(self.classes)))
         for train, held in context.splits(y, folds):
             panels.append(self.fitted(blocks.take(train), y[train], context.take(train)))
-            opinions[held] = panels[-1].opinions(blocks.take(held))
-        return panels, opinions
+            probabilities[held] = panels[-1].probabilities(blocks.take(held))
+        return panels, probabilities
 
 
-def mean_of_present(opinions: np.ndarray, axis: int) -> np.ndarray:
-    """The mean of what is not NaN, or NaN; `np.nanmean` would warn of the latter."""
-    counts = (~np.isnan(opinions)).sum(axis)
-    return np.nansum(opinions, axis) / np.where(counts, counts, np.nan)
+def mean_of_present(probabilities: np.ndarray, axis: int) -> np.ndarray:
+    """`np.nanmean`, without its warning where every value is NaN."""
+    counts = (~np.isnan(probabilities)).sum(axis)
+    return np.nansum(probabilities, axis) / np.where(counts, counts, np.nan)
 
 
 def _named(estimators: Any) -> dict[str, Any]:
-    """One estimator or several, under distinct names, with probabilities switched on."""
+    """Build one estimator or several, name them apart, and switch their probabilities on."""
     named, seen = {}, Counter[str]()
     for given in estimators if isinstance(estimators, list | tuple) else [estimators]:
         estimator = make("classifier", given)

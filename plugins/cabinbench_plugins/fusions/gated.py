@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from cabinbench import Blocks, Context, Float, Fusion, Int, training
@@ -23,15 +24,15 @@ class Gated(Fusion):
     """
 
     output: Literal["probabilities", "features"] = "probabilities"
-    units: int = 64
-    dropout: float = 0.3
-    modality_dropout: float = 0.15
-    learning_rate: float = 2e-3
-    weight_decay: float = 0.05
-    batch_size: int = 128
-    epochs: int = 100
-    patience: int = 8
-    validation: float = 0.2
+    units: PositiveInt = 64
+    dropout: training.Dropout = 0.3
+    modality_dropout: training.Dropout = 0.15
+    learning_rate: PositiveFloat = 2e-3
+    weight_decay: NonNegativeFloat = 0.05
+    batch_size: PositiveInt = 128
+    epochs: PositiveInt = 100
+    patience: NonNegativeInt = 8
+    validation: training.Validation = 0.2
 
     accepts_missing = True
     gives = "probabilities"
@@ -53,12 +54,7 @@ class Gated(Fusion):
             inputs,
             codes,
             context,
-            epochs=self.epochs,
-            batch_size=self.batch_size,
-            learning_rate=self.learning_rate,
-            weight_decay=self.weight_decay,
-            validation=self.validation,
-            patience=self.patience,
+            **training.options(self),
         )
         gates = training.outputs(Gates(self.net_.unit), inputs, context).mean(axis=0)
         context.report.ranking("mean gate", list(dict.fromkeys(blocks.modalities)), gates)
@@ -80,7 +76,7 @@ class Gated(Fusion):
 
 
 class GatedUnit(nn.Module):
-    """From a matrix for each modality, with NaN where missing, to their mixed code."""
+    """Encodes each modality's matrix, which has NaN where missing, and mixes the codes."""
 
     def __init__(self, columns: list[int], units: int, dropout: float, hidden_share: float) -> None:
         super().__init__()
@@ -98,7 +94,7 @@ class GatedUnit(nn.Module):
         return (gates[..., None] * codes).sum(dim=1)
 
     def weigh(self, modalities: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
-        """The gates (samples × modalities), and the codes that they weigh."""
+        """Return the gates (samples × modalities), and the codes that they weigh."""
         present = torch.stack([~x.isnan().all(dim=1) for x in modalities], dim=1)
         if self.training:
             shown = present & (

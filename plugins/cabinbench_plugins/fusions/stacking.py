@@ -1,6 +1,7 @@
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import Field
 
 from cabinbench import Blocks, Context, Fusion
 from cabinbench_plugins.fusions.experts import Panel, mean_of_present
@@ -16,7 +17,7 @@ class Stacking(Fusion):
 
     estimators: Any = ("svm[exact_rows=4000]", "naive_bayes", "tree", "logistic", "gpc")
     per: Literal["concat", "modality", "block"] = "concat"
-    folds: int = 5
+    folds: Annotated[int, Field(ge=2)] = 5
 
     nested = {"estimators": "classifier"}
     accepts_missing = True
@@ -34,14 +35,14 @@ class Stacking(Fusion):
         return self._columns(out_of_fold)
 
     def transform(self, blocks: Blocks) -> np.ndarray:
-        by_fold = np.array([panel.opinions(blocks) for panel in self.panels_])
+        by_fold = np.array([panel.probabilities(blocks) for panel in self.panels_])
         return self._columns(mean_of_present(by_fold, axis=0))
 
     def get_feature_names_out(self) -> list[str]:
         panel = self.panels_[0]
         return [f"{expert.name}.{label}" for expert in panel.experts for label in panel.labels]
 
-    def _columns(self, opinions: np.ndarray) -> np.ndarray:
-        """Side by side. An expert that had nothing to go on gives the training class shares."""
-        filled = np.where(np.isnan(opinions), self.panels_[0].shares, opinions)
+    def _columns(self, probabilities: np.ndarray) -> np.ndarray:
+        """Put the experts' probabilities side by side, with the class shares for skipped rows."""
+        filled = np.where(np.isnan(probabilities), self.panels_[0].shares, probabilities)
         return filled.reshape(len(filled), filled.shape[1] * filled.shape[2])

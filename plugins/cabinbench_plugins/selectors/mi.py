@@ -3,9 +3,10 @@ from typing import Self
 
 import numpy as np
 from numba import njit
+from pydantic import PositiveInt
 from scipy.special import digamma
 
-from cabinbench import Context, InputError, Int, Selector
+from cabinbench import Context, Int, Selector
 
 
 class MutualInformation(Selector):
@@ -15,15 +16,13 @@ class MutualInformation(Selector):
     `mutual_info_classif`. A column is scored on the rows where it has a value.
     """
 
-    k: int = 20
-    n_neighbors: int = 3
+    k: PositiveInt = 20
+    n_neighbors: PositiveInt = 3
 
     space = {"k": Int(4, 128, log=True)}
     accepts_missing = True
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
-        if min(self.k, self.n_neighbors) < 1:
-            raise InputError("mi needs k and n_neighbors of at least 1")
         self.scores_ = mutual_information(X, y, self.n_neighbors, context.seed, context.threads)
         self.ranking_ = np.argsort(-self.scores_, kind="stable")
         self.support_ = np.isin(np.arange(X.shape[1]), self.ranking_[: self.k])

@@ -1,9 +1,10 @@
 """Wrapper selection: forward, backward and floating walks over one search."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from cabinbench import Context, InputError, Int, Selector, Subset, SubsetScorer
 
@@ -12,7 +13,7 @@ HEATS = (0.04, 0.16)
 
 
 class Search:
-    """Steps between subsets of `width` columns, and keeps the best subset of each size."""
+    """Moves between subsets of `width` columns, and keeps the best subset of each size."""
 
     def __init__(self, scorer: SubsetScorer, width: int, race: bool) -> None:
         self.scorer, self.width = scorer, width
@@ -52,7 +53,7 @@ class Sequential(Selector):
 
     estimator: Any = "lssvm"
     metric: str = "accuracy"
-    folds: int = 10
+    folds: Annotated[int, Field(ge=2)] = 10
     race: bool = True
     thin: bool = False
 
@@ -103,10 +104,6 @@ class Sequential(Selector):
         names = [context.columns[c] if context.columns else str(c) for c in ranked]
         context.report.ranking(f"{self._name}: chosen columns", names, self.importances_[order])
 
-    def _at_least(self, least: int, parameter: str) -> None:
-        if (value := getattr(self, parameter)) is not None and value < least:
-            raise InputError(f"'{parameter}' of {self._name} must be {least} or more, not {value}")
-
 
 class Sfs(Sequential):
     """Sequential forward selection: add the column that helps most, up to `max_features`.
@@ -114,12 +111,11 @@ class Sfs(Sequential):
     Returns the best subset on the way (Whitney 1971).
     """
 
-    max_features: int = 15
+    max_features: PositiveInt = 15
 
     space = {"max_features": Int(3, 30, log=True)}
 
     def walk(self, search: Search, seed: int) -> list[Subset]:
-        self._at_least(1, "max_features")
         subset: Subset = ()
         while len(subset) < min(self.max_features, search.width):
             subset = search.add(subset)
@@ -136,12 +132,11 @@ class Sbs(Sequential):
 
     estimator: Any = "forest"
     metric: str = "macro_precision"
-    folds: int = 5
+    folds: Annotated[int, Field(ge=2)] = 5
     thin: bool = True
-    min_features: int = 6
+    min_features: PositiveInt = 6
 
     def walk(self, search: Search, seed: int) -> list[Subset]:
-        self._at_least(1, "min_features")
         subset = tuple(range(search.width))
         search.record(subset)
         while len(subset) > self.min_features:
@@ -156,19 +151,17 @@ class Sffs(Sequential):
     Pudil, Novovičová and Kittler (1994). The walk goes `lookahead` columns past `max_features`,
     since it may float back: by default as far as its longest run of removals, and at least one.
     `cautious` is mlxtend's variant, where a removal must also raise the current score, and
-    spares the column just added.
+    never removes the column just added.
     """
 
-    max_features: int = 15
-    lookahead: int | None = None
+    max_features: PositiveInt = 15
+    lookahead: NonNegativeInt | None = None
     start: Literal["best", "random"] = "best"
     cautious: bool = False
 
     space = {"max_features": Int(3, 30, log=True)}
 
     def walk(self, search: Search, seed: int) -> list[Subset]:
-        self._at_least(1, "max_features")
-        self._at_least(0, "lookahead")
         subset: Subset = ()
         if self.start == "random":
             subset = (int(np.random.RandomState(seed).randint(search.width)),)

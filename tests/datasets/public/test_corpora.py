@@ -93,5 +93,5 @@ def test_fatigue_sim_plants_only_what_is_asked(effect, shift):
 
 @pytest.mark.parametrize("bad", [{"source": 3}, {"speakers": 0}, {"effect": -1}, {"shift": 9}])
 def test_fatigue_sim_refuses_bad_parameters(bad):
-    with pytest.raises(InputError, match="fatigue_sim"):
+    with pytest.raises(InputError, match=f"'{next(iter(bad))}' of FatigueSim must"):
         FatigueSim(**bad).load()

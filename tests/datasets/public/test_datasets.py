@@ -108,7 +108,7 @@ def test_a_simulated_driver_depends_on_the_seed_and_not_on_the_number_of_drivers
 
     np.testing.assert_array_equal(first_signal("drivers=1"), first_signal("drivers=3"))
     assert not np.allclose(first_signal("seed=0"), first_signal("seed=1"))
-    with pytest.raises(InputError, match=r"'drivers' .* at least 1"):
+    with pytest.raises(InputError, match=r"'drivers' .* greater than 0"):
         first_signal("drivers=0")
 
 

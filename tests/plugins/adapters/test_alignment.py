@@ -85,13 +85,13 @@ def baseline(text):
 def test_baseline_uses_the_named_drive_and_reports_drivers_without_one(text, wanted):
     context = Context(subjects=np.arange(3), report=Report([]))
     assert baseline(text).transform(np.full((3, 1), 20.0), context).ravel() == pytest.approx(wanted)
-    assert "without a baseline" in context.report.notes[0]
+    assert "without that calibration recording" in context.report.notes[0]
 
 
 def test_baseline_names_the_drives_that_there_are():
     with pytest.raises(InputError, match="rest"):
         baseline("baseline[recording=rset]")
-    with pytest.raises(InputError, match="without a label"):
+    with pytest.raises(InputError, match="needs calibration recordings"):
         make("adapter", "baseline").fit(np.zeros((2, 1)), np.arange(2))
 
 

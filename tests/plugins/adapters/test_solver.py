@@ -125,5 +125,7 @@ def test_degenerate_data_gives_finite_values(shifted, name, rows):
 
 @pytest.mark.parametrize("setting", ["k=0", "lam=0", "mu=-1", "gamma=-1", "iterations=0"])
 def test_impossible_settings_are_named(shifted, setting):
-    with pytest.raises(InputError, match=f"'{setting.partition('=')[0]}' must be"):
+    with pytest.raises(
+        InputError, match=f"'{setting.partition('=')[0]}' of manifold_transfer must"
+    ):
         fitted(f"manifold_transfer[{setting}]", *shifted()[:3])

@@ -8,7 +8,7 @@ import cabinbench
 import kit
 from cabinbench import Blocks, Context, InputError
 from cabinbench.pipeline.logs import Log
-from cabinbench_plugins.classifiers.ensemble import STEP, Ensemble, calibrate, select
+from cabinbench_plugins.classifiers.ensemble import PICK_WEIGHT, Ensemble, best_exponent, select
 
 
 def evidence(rng, y, strength):
@@ -22,7 +22,7 @@ def test_selection_equals_a_plain_search_scored_by_scikit_learn():
     members = np.array([evidence(rng, y, strength) for strength in (0.5, 1, 1.2)])
 
     def loss(picks):
-        pooled = softmax(STEP * np.einsum("m,mcr->rc", picks, members), axis=1)
+        pooled = softmax(PICK_WEIGHT * np.einsum("m,mcr->rc", picks, members), axis=1)
         return log_loss(y, pooled, sample_weight=weights)
 
     expected = np.zeros(3)
@@ -36,7 +36,9 @@ def test_selection_equals_a_plain_search_scored_by_scikit_learn():
 def test_calibration_undoes_overconfidence():
     rng = np.random.default_rng(0)
     y = rng.integers(0, 3, 20_000)
-    assert calibrate(8 * evidence(rng, y, 1), y, np.ones(len(y))) == pytest.approx(1 / 8, rel=0.05)
+    assert best_exponent(8 * evidence(rng, y, 1), y, np.ones(len(y))) == pytest.approx(
+        1 / 8, rel=0.05
+    )
 
 
 def test_independent_modalities_add_up_and_an_absent_one_has_no_say():
@@ -159,7 +161,6 @@ def test_a_table_may_name_a_modality_that_the_row_leaves_out(tmp_path):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"classifier": "boosting[colsample_bytree=2]"}, "colsample_bytree above 0 and up to 1"),
         ({"classifier": "ensemble[estimators=[],per_block={vehicle=none}]"}, "at least one"),
         ({"selector": "sfs[estimator={vehicle=lda}]"}, "one classifier is needed here"),
         ({"extractor": "vehicle=dynamics[rate=0.01]"}, "under 2 points"),
@@ -169,3 +170,13 @@ def test_a_setting_that_cannot_work_is_named(tmp_path, keys, message):
     dataset = "distraction_sim[drivers=4,seconds=20]"
     board = cabinbench.run(dataset=dataset, folds=2, out=tmp_path, jobs=0, **keys)
     assert message in board["error"][0]
+
+
+def test_a_parameter_out_of_bounds_is_refused_before_any_work(tmp_path):
+    with pytest.raises(cabinbench.InputError, match="'colsample_bytree' of boosting must be less"):
+        cabinbench.run(
+            dataset="distraction_sim",
+            classifier="ensemble[estimators=[boosting[colsample_bytree=2]]]",
+            out=tmp_path,
+            jobs=0,
+        )

@@ -57,7 +57,7 @@ def test_float32_is_close_even_where_a_fold_trains_without_a_class(rows, iterate
     splits = Context().splits(y, 4)
     y[splits[0][1][:5]] = 3
     predictor = Lssvm(gamma=0.1).subset_predictor(X, y, splits)
-    assert bool(predictor.steps) == iterates
+    assert bool(predictor.iterations) == iterates
     expected = refits(X[:, subset], y, splits, 0.1, 1)
     np.testing.assert_allclose(predictor.outputs(subset), expected, atol=2e-3)
 
@@ -67,9 +67,9 @@ def test_conjugate_gradients_converge_and_else_give_way_to_float64():
     splits = Context().splits(y, 4)
     predictor = Lssvm(gamma=0.1).subset_predictor(X, y, splits)
     expected = refits(X, y, splits, 0.1, 1)
-    found = iterative.held_out(predictor.X, predictor.Y, 0.1, 1, predictor.folds, steps=12)
+    found = iterative.held_out(predictor.X, predictor.Y, 0.1, 1, predictor.folds, iterations=12)
     np.testing.assert_allclose(found[predictor.unsort], expected, atol=2e-3)
-    predictor.steps = 1
+    predictor.iterations = 1
     np.testing.assert_allclose(predictor.outputs(tuple(range(6))), expected, atol=1e-9)
 
 

@@ -8,7 +8,7 @@ from sklearn.svm import SVC, LinearSVC
 from cabinbench import Context, Model, Unlabelled, make
 from cabinbench.contracts.report import Report
 from cabinbench_plugins.classifiers.hinge import descend
-from cabinbench_plugins.sides import laplacian
+from cabinbench_plugins.domains import laplacian
 
 
 def fitted(text, source, y, target):

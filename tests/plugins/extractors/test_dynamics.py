@@ -108,9 +108,9 @@ def test_constant_absent_and_short_windows_give_gaps_not_noise(points):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"parts": ("levels",)}, "unknown part"),
+        ({"parts": ("levels",)}, "did you mean 'level'"),
         ({"parts": ("coupling",), "channels": ("a",)}, "two channels"),
-        ({"squash": 0}, "above 0"),
+        ({"squash": 0}, "greater than 0"),
     ],
 )
 def test_bad_parameters_are_named(options, cause):

@@ -95,7 +95,7 @@ def test_channels_are_chosen_by_pattern_and_threads_change_nothing(windows):
     [
         ("stats=[meen]", "did you mean 'mean'"),
         ("stats=[]", "needs a statistic"),
-        ("quantiles=[25]", "from 0 to 1"),
+        ("quantiles=[25]", "less than or equal to 1"),
         ("channels=[sped]", "did you mean 'speed'"),
     ],
 )

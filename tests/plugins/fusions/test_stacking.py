@@ -112,5 +112,5 @@ def test_the_result_says_when_kernels_are_approximated():
 
 @pytest.mark.parametrize("options", [{"estimators": []}, {"estimators": None}, {"folds": 1}])
 def test_bad_parameters_are_refused(options):
-    with pytest.raises(InputError, match=r"at least|take features"):
+    with pytest.raises(InputError, match=r"at least|equal to 2|take features"):
         Stacking(**options).fit(*study())

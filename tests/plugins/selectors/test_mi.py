@@ -38,5 +38,5 @@ def test_keeps_the_top_k_and_reports_the_ranking():
     assert MutualInformation(k=2).fit(X, y, context).get_support().tolist() == [0, 1, 0, 1, 0]
     assert context.report.exhibits[0]["names"][:2] == ["b", "d"]
     assert MutualInformation(k=99).fit(X, y).get_support().all()
-    with pytest.raises(InputError, match="at least 1"):
+    with pytest.raises(InputError, match=r"'k' .* greater than 0"):
         MutualInformation(k=0).fit(X, y)

@@ -1,10 +1,12 @@
 """Simulated drivers in the design of the anger study: a face and 25 s of driving per sample."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
 
-from cabinbench import Dataset, Frames, InputError, Recording, Signal
+from cabinbench import Dataset, Frames, Recording, Signal
 
 from . import driving
 
@@ -22,10 +24,10 @@ class AngerSim(Dataset):
     looks and habits, and in how far an emotion shows in their face and in their driving.
     """
 
-    drivers: int = 100
-    drives: int = 20
-    size: int = 112
-    seed: int = 0
+    drivers: PositiveInt = 100
+    drives: PositiveInt = 20
+    size: Annotated[int, Field(ge=16)] = 112
+    seed: NonNegativeInt = 0
 
     classes = EMOTIONS
     positive = "angry"
@@ -39,8 +41,6 @@ class AngerSim(Dataset):
     def load(self) -> Iterator[Recording]:
         from .faces import Looks, draw  # OpenCV is slow to import
 
-        if min(self.drivers, self.drives) < 1 or self.size < 16:
-            raise InputError("anger_sim needs a driver, a drive, and a size of 16 or more")
         for driver in range(self.drivers):
             rng = np.random.default_rng([self.seed, driver])
             first = driver * self.drives

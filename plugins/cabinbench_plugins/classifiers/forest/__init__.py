@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -16,7 +17,9 @@ from .bins import encode, find_edges
 from .trees import MAX_DRAWS, Rules, find_leaves, grow, held_out_votes
 
 TREES_PER_TASK = 10
-FEWEST_TREES = 4  # in a hurried score
+FEWEST_TREES = 4  # in a score at less than the full effort
+
+Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class Forest(Classifier):
@@ -28,11 +31,11 @@ class Forest(Classifier):
     permutation importance of each column is reported and kept as `feature_importances_`.
     """
 
-    n_estimators: int = 100
-    max_features: Literal["sqrt", "log2"] | int | float | None = "sqrt"
-    max_depth: int | None = None
-    min_samples_leaf: int = 1
-    class_weight: Literal["balanced"] | dict | None = None
+    n_estimators: PositiveInt = 100
+    max_features: Literal["sqrt", "log2"] | PositiveInt | Share | None = "sqrt"
+    max_depth: PositiveInt | None = None
+    min_samples_leaf: PositiveInt = 1
+    class_weight: Literal["balanced"] | dict[Any, NonNegativeFloat] | None = None
     importance: bool = False
 
     space = {
@@ -49,10 +52,10 @@ class Forest(Classifier):
         self.edges_ = find_edges(X, labels)
         codes = encode(X, self.edges_)
         draws, seeds = self._bootstraps(y, context.seed)
-        nobody, no_votes = np.empty((0, 0), np.uint8), np.empty((0, 0))
+        no_rows, no_votes = np.empty((0, 0), np.uint8), np.empty((0, 0))
 
         def tree(drawn: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-            return grow(codes, labels, drawn, seed, columns, rules, nobody, no_votes)
+            return grow(codes, labels, drawn, seed, columns, rules, no_rows, no_votes)
 
         with ThreadPoolExecutor(context.threads) as pool:
             self.nodes_, self.leaves_ = map(list, zip(*pool.map(tree, draws, seeds)))
@@ -82,9 +85,6 @@ class Forest(Classifier):
         return ForestSubsets(self, X, y, splits, context)
 
     def _rules(self, n_classes: int, width: int) -> Rules:
-        for name in ("n_estimators", "max_depth", "min_samples_leaf"):
-            if (value := getattr(self, name)) is not None and value < 1:
-                raise InputError(f"'{name}' of forest must be 1 or more, not {value}")
         match self.max_features:
             case None:
                 tried = width
@@ -92,22 +92,21 @@ class Forest(Classifier):
                 tried = int(np.sqrt(width))
             case "log2":
                 tried = int(np.log2(width))
-            case float(share) if 0 < share <= 1:
+            case int() | np.integer() as count:
+                tried = int(count)
+            case share:
                 tried = int(share * width)
-            case int(count) if count >= 1:
-                tried = count
-            case other:
-                wanted = "sqrt, log2, none, a count, or a share up to 1.0"
-                raise InputError(f"'max_features' of forest must be {wanted}, not {other}")
         return Rules(n_classes, max(tried, 1), self.max_depth or 2**31, self.min_samples_leaf)
 
     def _bootstraps(self, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """How often each tree draws each row, and each tree's seed."""
+        """Return how often each tree draws each row, and each tree's seed."""
         chances = None
         if self.class_weight is not None:
             chances = self._row_weights(y)
-            if chances.min() < 0 or chances.sum() == 0:
-                raise InputError("'class_weight' of forest needs weights from 0 up, not all 0")
+            if chances.sum() == 0:
+                raise InputError(
+                    "'class_weight' of forest is 0 for every class in the training rows"
+                )
             chances = chances / chances.sum()
         random = np.random.default_rng(seed)
         draws = np.empty((self.n_estimators, len(y)), np.uint16)
@@ -131,18 +130,18 @@ class Forest(Classifier):
         seeds: np.ndarray,
         context: Context,
     ) -> np.ndarray:
-        """The mean accuracy that a tree loses on its undrawn rows when a column is shuffled."""
+        """Measure the accuracy that a tree loses out of bag when each column is shuffled."""
 
         def losses(tree: int) -> np.ndarray:
             unseen = draws[tree] == 0
             rows, true = codes.compress(unseen, axis=1), y[unseen]
-            nodes, says = self.nodes_[tree], self.leaves_[tree].argmax(axis=1)
+            nodes, leaf_classes = self.nodes_[tree], self.leaves_[tree].argmax(axis=1)
             random, lost = np.random.default_rng(seeds[tree]), np.zeros(len(rows))
-            intact = np.sum(says[find_leaves(nodes, rows)] == true)
+            intact = np.sum(leaf_classes[find_leaves(nodes, rows)] == true)
             for column in np.intersect1d(nodes[:, 0], np.arange(len(rows))):
                 kept = rows[column].copy()
                 rows[column] = random.permutation(kept)
-                lost[column] = intact - np.sum(says[find_leaves(nodes, rows)] == true)
+                lost[column] = intact - np.sum(leaf_classes[find_leaves(nodes, rows)] == true)
                 rows[column] = kept
             return lost / max(len(true), 1)
 
@@ -152,7 +151,7 @@ class Forest(Classifier):
 
 @dataclass(eq=False)
 class _Fold:
-    """All that one split's forests share, whichever columns they get."""
+    """One split's binned rows and bootstrap draws, which serve every subset of columns."""
 
     held: np.ndarray
     held_codes: np.ndarray
@@ -163,7 +162,7 @@ class _Fold:
 
 
 class ForestSubsets:
-    """The predictions that refits would give. In a hurry, those of their first trees."""
+    """Predicts what a forest refitted on each subset would. Less `effort` grows fewer trees."""
 
     can_hurry = True
 
@@ -172,7 +171,6 @@ class ForestSubsets:
     ) -> None:
         self.forest, self.X, self.y, self.context = forest, X, y, context
         self.n_classes = int(y.max()) + 1
-        forest._rules(self.n_classes, X.shape[1])  # bad parameters fail before any work
         self.folds = [self._prepare(train, held) for train, held in splits]
 
     def predict(self, subsets: Sequence[Subset], effort: float) -> Iterator[np.ndarray]:

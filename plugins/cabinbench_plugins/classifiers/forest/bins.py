@@ -1,4 +1,4 @@
-"""Columns as bytes. With 64 bins, any set of bins fits in one machine word."""
+"""Cutting columns into bins. With 64 bins, any set of bins fits in one machine word."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ N_BINS = 64  # bin 0 holds the missing values
 
 
 def find_edges(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The inner edges of each column's bins, padded with infinity.
+    """Return the inner edges of each column's bins, padded with infinity.
 
     They are quantiles, with half of the weight shared equally between the classes: plain
     quantiles would lump a rare class into one bin with its neighbours.
@@ -24,7 +24,7 @@ def find_edges(X: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def _cuts(mass: np.ndarray, bins: int) -> np.ndarray:
-    """After which of the sorted, distinct values a bin ends."""
+    """Return the positions, among a column's sorted distinct values, after which a bin ends."""
     if len(mass) <= bins:
         return np.arange(len(mass) - 1)
     # A frequent value fills one bin, however frequent, and leaves the rest to the other values.
@@ -48,7 +48,7 @@ def _snap(cuts: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def encode(X: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Each value's bin, with one row for each column of X."""
+    """Return each value's bin, with one row for each column of X."""
     codes = np.empty(X.shape[::-1], dtype=np.uint8)
     for coded, column, inner in zip(codes, X.T, edges, strict=True):
         coded[:] = np.where(np.isnan(column), 0, inner.searchsorted(column) + 1)

@@ -4,7 +4,7 @@ A tree is two arrays. A row of `nodes` holds a column, the set of its bins that 
 each), and the number of the left child, which the right child follows. In a leaf the column is
 -1, and the last number is a row of `leaves`, the class shares.
 
-Indices are cast to unsigned in the inner loops, which spares Numba's test for negative ones.
+Indices are cast to unsigned in the inner loops, which skips Numba's test for negative ones.
 """
 
 from typing import Any, NamedTuple
@@ -39,64 +39,64 @@ def grow(
     seed: int,
     columns: np.ndarray,
     rules: Rules,
-    asked: np.ndarray,
+    held_codes: np.ndarray,
     votes: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One tree on `columns`, from rows drawn `draws` times each.
+    """Grow one tree on `columns`, from rows drawn `draws` times each.
 
-    Any rows of `asked` go down the tree as it grows, and their leaves are added to `votes`.
+    Any rows of `held_codes` go down the tree as it grows, and their leaves are added to `votes`.
     Branches that none of them reaches are then never grown. This changes no vote, because a
     node's random numbers depend only on the path to it.
     """
-    bag, queries = _bag(y, draws), np.arange(asked.shape[1])
+    bag, queries = _bag(y, draws), np.arange(held_codes.shape[1])
     nodes = np.empty((2 * len(bag), 3), np.int64)
     leaves = np.empty((rules.n_classes + len(bag) // 2 + 1, rules.n_classes), np.float32)
     leaves[: rules.n_classes] = np.eye(rules.n_classes)  # all pure leaves share these
     n_nodes, n_leaves = 1, rules.n_classes
 
-    spare = np.empty(max(len(bag), len(queries)), np.int64)
+    scratch = np.empty(max(len(bag), len(queries)), np.int64)
     histogram = np.zeros(rules.n_classes * N_BINS, np.int32)
     total, left = np.zeros(rules.n_classes, np.int64), np.zeros(rules.n_classes, np.int64)
-    present, deck = np.zeros(rules.n_classes + 1, np.int64), columns.copy()
+    present, shuffled = np.zeros(rules.n_classes + 1, np.int64), columns.copy()
 
     waiting = [(0, 0, seed, 0, len(bag), 0, len(queries))]
     while waiting:
         node, depth, state, start, end, first, last = waiting.pop()
         if first == last and len(queries):
             continue
-        size, kinds = _count(bag, start, end, total, present)
+        size, n_present = _count(bag, start, end, total, present)
 
         column, goes_left, best = LEAF, 0, 0.0
-        if kinds > 1 and depth < rules.max_depth and size >= 2 * rules.min_leaf:
-            for i in range(len(deck)):
-                deck[i] = columns[i]
-            for tried in range(len(deck)):
+        if n_present > 1 and depth < rules.max_depth and size >= 2 * rules.min_leaf:
+            for i in range(len(shuffled)):
+                shuffled[i] = columns[i]
+            for tried in range(len(shuffled)):
                 if tried >= rules.max_features and column != LEAF:
                     break
                 state = _next(state)
-                candidate = _deal(deck, tried, state)
+                candidate = _draw_column(shuffled, tried, state)
                 occupied = _fill(histogram, codes, candidate, bag, start, end)
                 purity, bins = _best_cut(
-                    histogram, occupied, total, left, present, kinds, size, rules.min_leaf
+                    histogram, occupied, total, left, present, n_present, size, rules.min_leaf
                 )
                 if purity > best:
                     column, goes_left, best = candidate, bins, purity
 
         if column == LEAF:
             leaf = present[0]
-            if kinds > 1:
+            if n_present > 1:
                 leaf, n_leaves = n_leaves, n_leaves + 1
                 for k in range(rules.n_classes):
                     leaves[leaf, k] = total[k] / size
             nodes[node, 0], nodes[node, 1], nodes[node, 2] = LEAF, 0, leaf
             for i in range(first, last):
-                for j in range(kinds):
+                for j in range(n_present):
                     votes[u(queries[u(i)]), u(present[j])] += leaves[u(leaf), u(present[j])]
             continue
 
         nodes[node, 0], nodes[node, 1], nodes[node, 2] = column, goes_left, n_nodes
-        middle = _partition(bag, start, end, codes, column, goes_left, spare)
-        split = _partition(queries, first, last, asked, column, goes_left, spare)
+        middle = _partition(bag, start, end, codes, column, goes_left, scratch)
+        split = _partition(queries, first, last, held_codes, column, goes_left, scratch)
         waiting.append((n_nodes + 1, depth + 1, _mix(state + 1), middle, end, split, last))
         waiting.append((n_nodes, depth + 1, _mix(state + 2), start, middle, first, split))
         n_nodes += 2
@@ -105,6 +105,7 @@ def grow(
 
 @inlined
 def _bag(y: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """Pack each drawn row into one word."""
     bag, size = np.empty(len(y), np.int64), 0
     for row in range(len(y)):
         bag[u(size)] = row | y[row] << CLASS_SHIFT | int64(draws[row]) << DRAWS_SHIFT
@@ -116,17 +117,17 @@ def _bag(y: np.ndarray, draws: np.ndarray) -> np.ndarray:
 def _count(
     bag: np.ndarray, start: int, end: int, total: np.ndarray, present: np.ndarray
 ) -> tuple[int, int]:
-    """Sum the draws by class and list the classes present. Gives the number of each."""
+    """Sum the draws by class, and list the classes present. Return how many draws and classes."""
     for k in range(len(total)):
         total[k] = 0
     for i in range(start, end):
         total[u(bag[u(i)] >> CLASS_SHIFT & CLASS)] += bag[u(i)] >> DRAWS_SHIFT
-    size = kinds = 0
+    size = n_present = 0
     for k in range(len(total)):
-        present[u(kinds)] = k
-        kinds += total[k] > 0
+        present[u(n_present)] = k
+        n_present += total[k] > 0
         size += total[k]
-    return size, kinds
+    return size, n_present
 
 
 @inlined
@@ -150,25 +151,25 @@ def _best_cut(
     total: np.ndarray,
     left: np.ndarray,
     present: np.ndarray,
-    kinds: int,
+    n_present: int,
     size: int,
     min_leaf: int,
 ) -> tuple[float, int]:
-    """The purity of the best cut (0 if there is none) and its left bins. Empties the histogram.
+    """Return the best cut's purity (0 if there is none) and left bins, and empty the histogram.
 
     Purity is the sum over both sides of Σ count² / size; the purest cut has the least Gini.
     """
     best, choice = 0.0, 0  # the left side's size, last bin and sweep, in one register
     # Where values are missing, a first sweep skips their bin and so leaves them on the right.
     for skip in range(occupied & 1, -1, -1):
-        for j in range(kinds):
+        for j in range(n_present):
             left[u(present[j])] = 0
         rest, n_left = occupied & ~skip, 0
         while rest:
             code = lowest_bit(rest)
             rest &= rest - 1
             squares_left = squares_right = 0
-            for j in range(kinds):
+            for j in range(n_present):
                 k = present[j]
                 count = histogram[u(k * N_BINS + code)]
                 histogram[u(k * N_BINS + code)] = count * skip
@@ -199,28 +200,28 @@ def _partition(
     codes: np.ndarray,
     column: int,
     goes_left: int,
-    spare: np.ndarray,
+    scratch: np.ndarray,
 ) -> int:
     """Move the rows that go left to the front, without a branch to mispredict."""
     middle, n_right = start, 0
     for i in range(start, end):
         item = items[u(i)]
         is_left = goes_left >> int64(codes[u(column), u(item & ROW)]) & 1
-        items[u(middle)] = spare[u(n_right)] = item
+        items[u(middle)] = scratch[u(n_right)] = item
         middle += is_left
         n_right += 1 - is_left
     for i in range(n_right):
-        items[u(middle + i)] = spare[i]
+        items[u(middle + i)] = scratch[i]
     return middle
 
 
 @inlined
-def _deal(deck: np.ndarray, dealt: int, state: int) -> int:
-    """One more step of a Fisher-Yates shuffle."""
-    pick = dealt + ((state >> 33 & 0x7FFFFFFF) * (len(deck) - dealt) >> 31)
-    card = deck[u(pick)]
-    deck[u(pick)] = deck[dealt]
-    return card
+def _draw_column(shuffled: np.ndarray, drawn: int, state: int) -> int:
+    """Draw a column that was not drawn before, by one swap of a Fisher-Yates shuffle."""
+    pick = drawn + ((state >> 33 & 0x7FFFFFFF) * (len(shuffled) - drawn) >> 31)
+    column = shuffled[u(pick)]
+    shuffled[u(pick)] = shuffled[drawn]
+    return column
 
 
 @inlined
@@ -231,7 +232,7 @@ def _next(state: int) -> int:
 
 @inlined
 def _mix(state: int) -> int:
-    """The start of an unrelated stream."""
+    """Scramble a state, to seed a child node's random numbers."""
     state = _next(state ^ state >> 31)
     return _next(state ^ state >> 29)
 
@@ -244,18 +245,18 @@ def held_out_votes(
     seeds: np.ndarray,
     columns: np.ndarray,
     rules: Rules,
-    asked: np.ndarray,
+    held_codes: np.ndarray,
 ) -> np.ndarray:
-    """What trees with these draws and seeds say of the `asked` rows. No tree is kept."""
-    votes = np.zeros((asked.shape[1], rules.n_classes))
+    """Grow a tree for each draw and seed, and sum their votes on the held rows. None is kept."""
+    votes = np.zeros((held_codes.shape[1], rules.n_classes))
     for tree in range(len(seeds)):
-        grow(codes, y, draws[tree], seeds[tree], columns, rules, asked, votes)
+        grow(codes, y, draws[tree], seeds[tree], columns, rules, held_codes, votes)
     return votes
 
 
 @kernel
 def find_leaves(nodes: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """The leaf of each row. Rows descend eight abreast, so that their memory reads overlap."""
+    """Return each row's leaf. Eight rows descend together, so that their memory reads overlap."""
     at = np.zeros(codes.shape[1], np.int64)
     for start in range(0, len(at), 8):
         moving = True

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy.linalg import LinAlgError
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cabinbench import Classifier, Context, Float, InputError, Splits, Subset
+from cabinbench import Classifier, Context, Float, Splits, Subset
 from cabinbench_plugins.algebra import device_for
 from cabinbench_plugins.kernels import in_chunks, kernel_gamma, rbf
 
@@ -23,6 +24,8 @@ FLOAT32_LIMIT = 1e5
 # The softmax's slope when it is not fitted. With two classes, p is then near (output + 1) / 2.
 PLAIN_SHARPNESS = 1.0
 
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
 
 class Lssvm(Classifier):
     """A least-squares SVM with an RBF kernel.
@@ -30,22 +33,21 @@ class Lssvm(Classifier):
     Suykens and Vandewalle (1999), with a bias, one class against the rest on ±1 targets.
     Probabilities are a softmax of the outputs; `calibrate` fits its slope on held-out subjects,
     which never changes a label. Past `exact_rows` rows, the kernel is approximated on `rank`
-    landmarks (Nyström). The `search_` parameters stand in when a selector scores subsets.
+    landmarks (Nyström). The `search_` parameters apply instead when a selector scores subsets.
     """
 
-    C: float = 1.0
-    gamma: Literal["scale", "auto"] | float = "scale"
+    C: Positive = 1.0
+    gamma: Literal["scale", "auto"] | Positive = "scale"
     calibrate: bool = True
-    exact_rows: int = 4000
-    rank: int = 1024
-    search_exact_rows: int = 2000
-    search_rank: int = 128
+    exact_rows: NonNegativeInt = 4000
+    rank: PositiveInt = 1024
+    search_exact_rows: NonNegativeInt = 2000
+    search_rank: PositiveInt = 128
     search_precision: Literal["float32", "float64"] = "float32"
 
     space = {"C": Float(1e-2, 1e3, log=True), "gamma": Float(1e-4, 1.0, log=True)}
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
-        self._check()
         X, y = validate_data(self, X, y, dtype=float)
         self.classes_, y = np.unique(y, return_inverse=True)
         self.gamma_ = kernel_gamma(self.gamma, X)
@@ -72,17 +74,11 @@ class Lssvm(Classifier):
     def subset_predictor(
         self, X: np.ndarray, y: np.ndarray, splits: Splits, context: Context = Context()
     ) -> "LssvmSubsets":
-        self._check()
         return LssvmSubsets(self, X, y, splits, context)
-
-    def _check(self) -> None:
-        for name in ("C", "gamma", "rank", "search_rank"):
-            if (value := getattr(self, name)) not in ("scale", "auto") and not 0 < value < np.inf:
-                raise InputError(f"'{name}' of lssvm must be above 0, not {value}")
 
 
 class LssvmSubsets:
-    """Every fold's held-out outputs from one solve for each subset."""
+    """Predicts every fold's held-out rows from a single solve for each subset of columns."""
 
     can_hurry = False
 
@@ -97,7 +93,9 @@ class LssvmSubsets:
         )
         self.float32 = lssvm.search_precision == "float32" and len(y) * lssvm.C <= FLOAT32_LIMIT
         self.device = device_for(len(y), context.device)
-        self.steps = iterative.worthwhile_steps(len(y), len(splits) * self.Y.shape[1], lssvm.C)
+        self.iterations = iterative.worthwhile_iterations(
+            len(y), len(splits) * self.Y.shape[1], lssvm.C
+        )
 
     def predict(self, subsets: Sequence[Subset], effort: float) -> Iterator[np.ndarray]:
         return (self.outputs(subset).argmax(axis=1) for subset in subsets)
@@ -110,10 +108,10 @@ class LssvmSubsets:
                 self.unsort
             ]
         if self.float32:
-            # Rounding can stall the steps, or cost the kernel its positive definiteness.
+            # Rounding can stall the iterations, or cost the kernel its positive definiteness.
             with suppress(LinAlgError):
-                if self.steps and self.device == "cpu":
-                    return iterative.held_out(*problem, self.folds, self.steps)[self.unsort]
+                if self.iterations and self.device == "cpu":
+                    return iterative.held_out(*problem, self.folds, self.iterations)[self.unsort]
                 return Exact(*problem, self.device, np.float32).held_out(self.folds)[self.unsort]
         return Exact(*problem, self.device).held_out(self.folds)[self.unsort]
 
@@ -123,7 +121,7 @@ def _targets(y: np.ndarray) -> np.ndarray:
 
 
 def _by_fold(splits: Splits) -> tuple[np.ndarray, list[slice]]:
-    """An order of the rows in which each fold is a slice, and those slices."""
+    """Return an order of the rows in which each fold is a slice, and those slices."""
     bounds = np.cumsum([0, *(len(held) for _, held in splits)])
     folds = [slice(start, end) for start, end in pairwise(bounds) if end > start]
     return np.concatenate([held for _, held in splits]), folds
@@ -132,7 +130,7 @@ def _by_fold(splits: Splits) -> tuple[np.ndarray, list[slice]]:
 def _landmarks(
     order: np.ndarray, exact_rows: int, rank: int, context: Context, purpose: str = ""
 ) -> np.ndarray | None:
-    """Places in `order` of rows drawn at random; None if the exact system is small enough."""
+    """Draw `rank` rows and return their places in `order`; None if there are few enough rows."""
     if len(order) <= max(exact_rows, rank):
         return None
     context.report.note(f"lssvm approximated its kernel on {rank} landmarks{purpose}")
@@ -140,7 +138,7 @@ def _landmarks(
 
 
 def _sharpness(outputs: np.ndarray, y: np.ndarray) -> float:
-    """The softmax's slope with the least log loss on held-out outputs."""
+    """Find the softmax's slope with the least log loss on held-out outputs."""
 
     def loss(log_slope: float) -> float:
         return -log_softmax(np.exp(log_slope) * outputs, axis=1)[np.arange(len(y)), y].mean()

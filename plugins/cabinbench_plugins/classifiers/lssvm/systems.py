@@ -36,9 +36,9 @@ class Exact:
         return self.alpha, self.bias
 
     def held_out(self, folds: Sequence[slice]) -> np.ndarray:
-        """Fold F's outputs are Y_F - (P_FF)⁻¹α_F, where P = A⁻¹ - ooᵀ/1ᵀo and o = A⁻¹1.
+        """Return each fold's outputs as if it had been left out. This overwrites the factor.
 
-        This uses up the factor.
+        Those of fold F are Y_F - (P_FF)⁻¹α_F, where P = A⁻¹ - ooᵀ/1ᵀo and o = A⁻¹1.
         """
         inverse = lapack("trtri", self.factor, overwrite_c=True)
         del self.factor

@@ -1,8 +1,10 @@
 """The 864 speech features of Li, Li, Peng, Yan and Zhang's study of fatigue."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field, PositiveFloat
 
 from cabinbench import Clips, Context, Extractor, InputError, Table
 
@@ -29,11 +31,11 @@ class Speech864(Extractor):
     silent, and are cut from both ends. A clip with under 0.1 s of sound is a missing modality.
     """
 
-    rate: int = 16_000
-    pitch_floor: float = 65.0
-    pitch_ceiling: float = 600.0
-    formant_ceiling: float = 5500.0
-    silence_db: float = 25.0
+    rate: Annotated[int, Field(ge=8000, le=48_000)] = 16_000
+    pitch_floor: Annotated[float, Field(ge=30)] = 65.0
+    pitch_ceiling: Annotated[float, Field(le=1000)] = 600.0
+    formant_ceiling: Annotated[float, Field(ge=3500)] = 5500.0
+    silence_db: PositiveFloat = 25.0
 
     kinds = ("audio",)
 
@@ -61,12 +63,8 @@ class Speech864(Extractor):
 
     def analysis(self) -> Analysis:
         """The frame-level analysis behind the features, whose tracks can be plotted."""
-        if not 8000 <= self.rate <= 48_000:
-            raise InputError(f"speech864: rate must be from 8000 to 48000, not {self.rate}")
-        if not 30 <= self.pitch_floor < self.pitch_ceiling <= 1000:
-            raise InputError("speech864 needs 30 <= pitch_floor < pitch_ceiling <= 1000")
-        if self.formant_ceiling < 3500 or self.silence_db <= 0:
-            raise InputError("speech864 needs formant_ceiling >= 3500 and silence_db > 0")
+        if self.pitch_floor >= self.pitch_ceiling:
+            raise InputError("speech864 needs a pitch_floor below its pitch_ceiling")
         return Analysis(
             self.rate, self.pitch_floor, self.pitch_ceiling, self.formant_ceiling, self.silence_db
         )

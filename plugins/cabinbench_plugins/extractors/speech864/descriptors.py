@@ -30,8 +30,8 @@ QUIETEST_DB = -80.0  # of full scale; quieter frames are no sound at all
 BURST_DB = 10.0  # a click or a slam further above the sustained level does not set the scale
 
 
-class Description(NamedTuple):
-    """`COUNTS`, and a row of `tracks` per descriptor: NaN where it is undefined."""
+class Tracks(NamedTuple):
+    """A clip's frame `COUNTS`, and a row of `tracks` per descriptor with NaN where undefined."""
 
     counts: np.ndarray
     tracks: np.ndarray
@@ -40,6 +40,8 @@ class Description(NamedTuple):
 
 @dataclass(frozen=True)
 class Analysis:
+    """The frame-by-frame analysis of a clip, with the settings of `speech864`."""
+
     rate: int
     pitch_floor: float
     pitch_ceiling: float
@@ -51,8 +53,8 @@ class Analysis:
         """Even, so that frames at half the rate have the same middles."""
         return 2 * round(HOP_SECONDS * self.rate / 2)
 
-    def describe(self, wave: np.ndarray) -> Description | None:
-        """The utterance in float32 samples at `rate`, from its first sound to its last."""
+    def describe(self, wave: np.ndarray) -> Tracks | None:
+        """Analyse float32 samples at `rate` from the first sound to the last; None if silent."""
         if len(wave) < FEWEST_FRAMES * self.hop:
             return None
         wave = wave - wave.mean()
@@ -87,7 +89,7 @@ class Analysis:
                 dynamics(coarse[kept]),
             ]
         )
-        return Description(_counts(sounding, voiced), tracks, middles / self.rate)
+        return Tracks(_counts(sounding, voiced), tracks, middles / self.rate)
 
     def _voice(
         self, wave: np.ndarray, kept: slice, level: np.ndarray

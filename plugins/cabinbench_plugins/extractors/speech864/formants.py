@@ -25,9 +25,9 @@ def formants(power: np.ndarray, rate: int, ceiling: float) -> np.ndarray:
 @cache
 def _cosines(bins: int, rate: int, ceiling: float) -> tuple[np.ndarray, float]:
     """The map from a power spectrum to the band's autocorrelation, and the band's exact top."""
-    step = rate / 2 / (bins - 1)
-    top = min(round(ceiling / step), bins - 1)
-    angle, ceiling = np.linspace(0, np.pi, top + 1), top * step
+    bin_hz = rate / 2 / (bins - 1)
+    top = min(round(ceiling / bin_hz), bins - 1)
+    angle, ceiling = np.linspace(0, np.pi, top + 1), top * bin_hz
     weight = np.abs(1 - np.exp(-np.pi * EMPHASIS_HZ / ceiling - 1j * angle)) ** 2
     weight[[0, -1]] /= 2
     lags = np.arange(2 * round(ceiling / SPACING_HZ) + 1)
@@ -88,8 +88,10 @@ def refine_roots(polynomial: np.ndarray, roots: np.ndarray) -> None:
                 value = value * z + polynomial[j + 1]
                 if j != i:
                     others *= z - roots[j]
-            step = value * others.conjugate() * (1 / (others.real**2 + others.imag**2 + 1e-300))
-            roots[i] = z - step
-            largest = max(largest, step.real**2 + step.imag**2)
+            correction = (
+                value * others.conjugate() * (1 / (others.real**2 + others.imag**2 + 1e-300))
+            )
+            roots[i] = z - correction
+            largest = max(largest, correction.real**2 + correction.imag**2)
         if largest < 1e-10:
             return

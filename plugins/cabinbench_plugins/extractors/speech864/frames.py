@@ -1,4 +1,4 @@
-"""Frames of a waveform, and what is read straight from them."""
+"""Cutting a waveform into frames, and each frame's spectrum, energy and zero crossings."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -32,7 +32,7 @@ def hann(width: int) -> np.ndarray:
 
 
 def power_spectra(frames: np.ndarray, at_least: int) -> np.ndarray:
-    """Of Hann-windowed frames, padded to the first power of two from `at_least`."""
+    """Return the power spectra of Hann-windowed frames, padded to a power of two ≥ `at_least`."""
     count, width = frames.shape
     padded = np.zeros((count, 1 << (at_least - 1).bit_length()), np.float32)
     np.multiply(frames, hann(width), out=padded[:, :width])

@@ -9,7 +9,7 @@ import scipy.fft
 from .frames import FLOOR_DB, power_spectra
 
 BANDS = 40
-# Of the rate. Resamplers differ above this, and features should not tell a file's first rate.
+# The top band's end, as a share of the rate. Above it, resampling would betray a file's own rate.
 HIGHEST = 0.45
 
 

@@ -11,7 +11,7 @@ from .frames import dot, kernel
 
 TOLERANCE = 0.2  # of the standard deviation: runs that differ by no more than this match
 APART = 10  # a neighbour is more than this many samples away, so on another orbit
-STEPS = 5  # samples over which neighbours are followed
+HORIZON = 5  # samples over which neighbours are followed
 SCALES = 8  # Higuchi's longest stride
 
 
@@ -23,7 +23,7 @@ def dynamics(frames: np.ndarray) -> np.ndarray:
         x = frames[t].copy()
         x -= x.mean()
         spread = np.sqrt(dot(x, x) / len(x))
-        if spread > 1e-7:  # below a step of 24-bit audio, there is only rounding
+        if spread > 1e-7:  # below the resolution of 24-bit audio, there is only rounding
             x /= np.float32(spread)
             pairs, triples, nearest = _compare(x)
             out[0, t] = _divergence(x, nearest)
@@ -35,7 +35,7 @@ def dynamics(frames: np.ndarray) -> np.ndarray:
 @kernel
 def _compare(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """How many runs match each run of two and of three, and each triple's nearest neighbour."""
-    runs, followed = len(x) - 2, len(x) - 1 - STEPS
+    runs, followed = len(x) - 2, len(x) - 1 - HORIZON
     # Sentinels make every pass a whole number of vectors, and give the last pair no third.
     size = -(-(runs + 1) // 32) * 32
     y = np.full(size + 2, 1e9, np.float32)
@@ -66,15 +66,15 @@ def _compare(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 @kernel
 def _divergence(x: np.ndarray, nearest: np.ndarray) -> float:
     """The slope over time of the mean log distance between neighbours."""
-    squares = np.empty((STEPS, len(nearest)))
+    squares = np.empty((HORIZON, len(nearest)))
     for i, j in enumerate(nearest):
         a, b = (x[i] - x[j]) ** 2, (x[i + 1] - x[j + 1]) ** 2
-        for step in range(STEPS):
-            c = (x[i + step + 2] - x[j + step + 2]) ** 2
-            squares[step, i] = a + b + c + 1e-12
+        for ahead in range(HORIZON):
+            c = (x[i + ahead + 2] - x[j + ahead + 2]) ** 2
+            squares[ahead, i] = a + b + c + 1e-12
             a, b = b, c
     distances = np.array([_mean_log(row) / 2 for row in squares])
-    return _slope(np.arange(float(STEPS)), distances)
+    return _slope(np.arange(float(HORIZON)), distances)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""From tracks with gaps to a fixed number of values."""
+"""Differences and summary statistics of frame-level tracks, which may have gaps."""
 
 import numpy as np
 

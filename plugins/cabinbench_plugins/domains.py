@@ -1,4 +1,4 @@
-"""What transfer methods share: the target, and the penalties that tie it to the source.
+"""What transfer methods share: the target's rows, and two penalties that tie them to the source.
 
 Rows are stacked with the source first. Both penalties are quadratic forms over those rows.
 """
@@ -7,22 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import kneighbors_graph
 
-from cabinbench import Context, InputError, Unlabelled
-
-
-def require(
-    method: object, positive: tuple[str, ...] = (), non_negative: tuple[str, ...] = ()
-) -> None:
-    """Refuse parameters outside the range where the method's problem has a solution."""
-    for name in positive + non_negative:
-        value = getattr(method, name)
-        if value < 0 or (value == 0 and name in positive):
-            bound = "above 0" if name in positive else "0 or more"
-            raise InputError(f"'{name}' must be {bound}, not {value}")
+from cabinbench import Context, Unlabelled
 
 
 def target_of(X: np.ndarray, context: Context) -> Unlabelled:
-    """The unlabelled test side; it has no rows where a model is fitted on all the data."""
+    """Return the unlabelled test side, which is empty when a model is fitted on all the data."""
     nobody = np.empty(0, dtype=np.intp)
     return context.target or Unlabelled(X[:0], nobody, nobody)
 
@@ -34,9 +23,9 @@ def mean_gaps(
     marginal: float = 1.0,
     conditional: float = 1.0,
 ) -> np.ndarray:
-    """The thin factor E of the discrepancy matrix M = EEᵀ, which has a Frobenius norm of 1.
+    """Return the thin factor E of the discrepancy matrix M = EEᵀ, scaled to a Frobenius norm of 1.
 
-    Each column takes a target mean from a source mean: over all rows, then class by class under
+    Each column subtracts a target mean from a source mean: over all rows, then class by class under
     the target's pseudo-labels `guesses`. A class that the target lacks has no gap to close.
     """
     sides = [(marginal, np.ones(len(y), dtype=bool), np.ones(targets, dtype=bool))]
@@ -54,7 +43,7 @@ def mean_gaps(
 
 
 def laplacian(X: np.ndarray, neighbors: int, metric: str = "euclidean") -> sparse.csr_array:
-    """The normalised Laplacian of the graph with a unit edge from each row to its nearest."""
+    """Return the normalised Laplacian of the graph that links each row to its nearest rows."""
     n, neighbors = len(X), min(neighbors, len(X) - 1)
     if metric == "precomputed":
         # A few rows at a time stay in the cache; scikit-learn ranks the whole matrix at once.
