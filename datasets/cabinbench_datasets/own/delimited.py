@@ -78,19 +78,19 @@ def _decoded(path: Path, encoding: str, size: int = -1) -> str:
 def _separator(top: str, format: Format, wanted: Sequence[str]) -> str:
     """Return the separator that gives the best header. Spaces count only where no other splits."""
 
-    def merit(mark: str) -> tuple[int, ...]:
+    def merit(mark: str) -> tuple[int, bool, int, bool]:
         rows = _first_rows(top, mark, format)
         width = usual_width(rows)
         if format.names:
-            return width == len(format.names), width > 1
+            return width == len(format.names), width > 1, 0, False
         fit, place = best_row(rows, replace(format, separator=mark), wanted)
         splits = width > 1 and (not fit.words or filled_width(rows[place]) > 1)
-        if mark == " ":
-            # Without a header, a date and its time would pass for two columns.
-            return fit.wanted, splits and fit.words > 0
-        return fit.wanted, splits, *fit
+        return fit.wanted, splits, fit.words, fit.uncommented
 
-    return max(SEPARATORS + " ", key=merit)
+    merits = {mark: merit(mark) for mark in SEPARATORS}
+    best = max(merits, key=merits.__getitem__)
+    found, splits, *_ = merits[best]
+    return " " if not splits and merit(" ")[:2] > (found, False) else best
 
 
 def _split(text: str, separator: str, strict: bool, width: int = 0) -> Iterator[list[str]]:
@@ -98,7 +98,8 @@ def _split(text: str, separator: str, strict: bool, width: int = 0) -> Iterator[
     options = {"delimiter": separator, "skipinitialspace": True, "strict": strict}
     lines: Iterator[str] = io.StringIO(text, newline="")
     if separator == " ":
-        lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
+        # A space that does not break keeps "speed [km/h]" one name.
+        lines = (re.sub(r" (?=[(\[])", "\xa0", " ".join(line.split())) + "\n" for line in lines)
     pending: list[str] = []
     # The reader asks for further lines itself where a quoted cell has several.
     rows = csv.reader(iter(lambda: pending.pop() if pending else next(lines), None), **options)  # type: ignore[arg-type]
@@ -113,7 +114,7 @@ def _split(text: str, separator: str, strict: bool, width: int = 0) -> Iterator[
 def _comment(line: str, separator: str, width: int) -> list[str]:
     """Split a line that begins as a comment does, in case it is the header or a row of data."""
     if separator == " ":
-        marker, *cells = re.sub(f"^({MARKER}) *", r"\1 ", line).split()
+        marker, *cells = re.sub(f"^({MARKER}) *", r"\1 ", line).strip().split(" ")
         cells = [marker + cells[0], *cells[1:]] if cells else [marker]
     else:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))

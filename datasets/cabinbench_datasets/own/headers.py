@@ -43,7 +43,7 @@ def best_row(rows: Rows, format: Format, wanted: Sequence[str]) -> tuple[Fit, in
         row, words = rows[place], {_bare(cell) for cell in rows[place] if _is_word(cell)}
         # Almost any sentence has more words than a header split at its spaces.
         if (is_comment(row) or format.separator == " ") and filled_width(row) != width:
-            return Fit(len(names & words) if format.separator != " " else 0)
+            return Fit(len(names & words))
         return Fit(len(names & words), len(words), not is_comment(row))
 
     places = [format.header - 1] if format.header else range(TITLE_ROWS)
@@ -81,7 +81,7 @@ def find_header(
 
 def is_comment(row: Sequence[str]) -> bool:
     """Return whether a row begins as a comment does, which a header or an id may too."""
-    return bool(row and COMMENT.match(row[0]) and (len(row) == 1 or row[0].strip("#%/ ")))
+    return bool(row and COMMENT.match(row[0]) and (len(row) == 1 or row[0].strip("#%/` ")))
 
 
 def filled_width(row: Sequence[str]) -> int:

@@ -32,6 +32,8 @@ def read_labels(sheet: Sheet, name: str, bins: Bins | None, levels: Sequence[str
         return pd.Series(labels, dtype="str")
     written = sheet.names(name)
     counts = written.value_counts(sort=False)
+    if stopped := {w: w[:-1] for w in counts.index if w.endswith(".") and w[:-1] in counts}:
+        written = written.replace(stopped)
     absent = [word for word in counts.index if _means_no_label(word, sheet.format, levels)]
     settled = {folded(str(word)) for word in sheet.format.missing}
     for word in absent:

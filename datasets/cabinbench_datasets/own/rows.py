@@ -16,6 +16,7 @@ from cabinbench_datasets.own.headers import COMMENT, Header, Rows, filled_width
 from cabinbench_datasets.own.sheet import MARKER, Sheet, tidy
 
 UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+TOTAL = re.compile("(grand )?totals?:?", re.IGNORECASE)
 
 
 def from_rows(path: Path, format: Format, rows: Rows, header: Header) -> Sheet:
@@ -39,7 +40,7 @@ def from_rows(path: Path, format: Format, rows: Rows, header: Header) -> Sheet:
 
 
 def data_rows(sheet: Sheet) -> Sheet:
-    """Leave out empty rows, those in `skip_rows`, comments, and headers that repeat."""
+    """Leave out empty rows, those in `skip_rows`, totals, repeated headers and comments."""
     empty = _blank_rows(sheet.cells.columns, np.ones(len(sheet), dtype=bool))
     sheet = replace(sheet.take(~empty), empty_rows=sheet.rows[empty])
     if not len(sheet):
@@ -47,12 +48,23 @@ def data_rows(sheet: Sheet) -> Sheet:
     last = int(sheet.rows[-1])
     listed = [number if number > 0 else last + 1 + number for number in sheet.format.skip_rows]
     sheet = sheet.leave_out(np.isin(sheet.rows, listed), "rows in skip_rows")
+    sheet = sheet.leave_out(_totals(sheet), "rows of totals")
     repeated = np.ones(len(sheet), dtype=bool)
     for name, column in zip(sheet.columns, sheet.cells.columns):
         if repeated.any():
             repeated &= column.type == pa.string() and pc.equal(column, name).fill_null(False)
     sheet = sheet.leave_out(repeated, "repeated header rows")
     return sheet.leave_out(_comments(sheet), "comment lines") if sheet.format.separator else sheet
+
+
+def _totals(sheet: Sheet) -> np.ndarray:
+    """Mark the last row if it has one word, "Total", which no row above it has."""
+    found = np.zeros(len(sheet), dtype=bool)
+    texts = [c for c in sheet.cells.columns if c.type == pa.string()] if len(sheet) > 2 else []
+    worded = [(c, cell) for c in texts if re.match(r"\s*[^\W\d]", cell := c[-1].as_py() or "")]
+    if len(worded) == 1 and TOTAL.fullmatch(tidy(worded[0][1])):
+        found[-1] = pc.sum(pc.equal(*worded[0])).as_py() == 1
+    return found
 
 
 def _comments(sheet: Sheet) -> np.ndarray:

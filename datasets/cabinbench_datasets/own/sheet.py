@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +18,7 @@ import pyarrow.compute as pc
 from cabinbench import InputError, unknown
 from cabinbench_datasets.own.format import Format
 
-MARKER = "(?:#+|%+|//)"  # begins a comment
+MARKER = "(?:#+|%+|//|```)"  # begins a comment
 
 
 def tidy(text: str) -> str:
@@ -26,6 +27,7 @@ def tidy(text: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
 
 
+@lru_cache(maxsize=4096)
 def folded(text: str) -> str:
     """Return the form in which names are compared: tidy, and without case."""
     return unicodedata.normalize("NFKC", tidy(text)).casefold()

@@ -65,6 +65,7 @@ SAVED = {
     .replace("gaze x", '"gaze\nx"')
     .replace(",", " \t  "),
     "comments on top": '# by driver, state, speed, gaze, day, "car\n%\n// two\n' + CLEAN,
+    "full stop after a label": CLEAN.replace("alert,9", "alert.,9"),
     "row of units": CLEAN.replace("gaze x\n", "gaze x\n,,km/h,deg\n"),
     "header on two lines": CLEAN.replace("gaze x", '"gaze\nx"'),
 }
@@ -383,3 +384,14 @@ def test_a_dataframe_is_checked_like_a_file(tmp_path):
         load(frame.assign(driver=["07", 7, 8, 8, 8]))
     with pytest.raises(InputError, match="set 'path'"):
         load(None)
+
+
+def test_a_last_row_of_totals_is_no_driver(load):
+    dataset, samples = load(CLEAN + "Total,,1343.375,3.75\n")
+    assert_clean(samples)
+    assert dataset.dropped == {"rows of totals": 1}
+
+
+def test_a_unit_in_brackets_stays_with_its_name_among_spaces(load):
+    dataset, _ = load("driver  state  speed [km/h]  pupil (left)\n  a  b  80  3.5\n")
+    assert dataset.units == {"features": {"speed [km/h]": "km/h"}}
