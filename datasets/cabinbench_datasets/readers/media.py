@@ -4,13 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from cabinbench import Contents, Frames, InputError, Reader, Sound, VideoFrame
+from cabinbench import Contents, Frames, Reader, Sound
 
 
 class Audio(Reader):
     """Sound files."""
 
-    suffixes = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff")
+    suffixes = (
+        *(".wav", ".flac", ".aif", ".aiff", ".caf", ".w64"),
+        *(".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".mka", ".weba", ".wma", ".amr"),
+    )
     kind = "audio"
 
     def read(self, path: Path) -> Contents:
@@ -20,19 +23,18 @@ class Audio(Reader):
 class Video(Reader):
     """Video files: their frames, and their sound track."""
 
-    suffixes = (".mp4", ".m4v", ".avi", ".mov", ".mkv", ".webm", ".wmv", ".mpg")
+    suffixes = (
+        *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv"),
+        *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
+    )
     kind = "video"
 
     def read(self, path: Path) -> Contents:
-        import cv2
-
-        video = cv2.VideoCapture(str(path))
-        count, rate = int(video.get(cv2.CAP_PROP_FRAME_COUNT)), video.get(cv2.CAP_PROP_FPS)
-        video.release()
-        if count <= 0 or rate <= 0:
-            raise InputError(f"{path} cannot be read as a video")
-        pictures = [VideoFrame(path, number) for number in range(count)]
-        return Contents(frames=Frames(np.arange(count) / rate, pictures, rate), sound=Sound(path))
+        # A browser saves a voice alone as WebM, and a phone as MP4.
+        try:
+            return Contents(frames=Frames.from_video(path), sound=Sound(path))
+        except LookupError:
+            return Contents(sound=Sound(path))
 
 
 class Picture(Reader):

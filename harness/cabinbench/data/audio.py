@@ -1,31 +1,30 @@
-"""Sound: a modality of kind `audio`, and the one audio reader."""
+"""Sound: a modality of kind `audio`."""
 
-import io
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from cabinbench.data import soundtrack
+from cabinbench.data.containers import name_of
 from cabinbench.data.media import Media
 from cabinbench.errors import InputError
 
 # The most that is decoded at once. A recording of any length can be cut into windows.
 LONGEST_SECONDS = 600
 MOST_CHANNELS = 64
-# An MP3 frame borrows bits from earlier ones: straight after a seek it decodes as silence.
-MP3_RUN_UP = 65_536
 
 
 @dataclass(frozen=True, eq=False)
 class Sound:
-    """A WAV, FLAC, OGG or MP3 file, its bytes, or an array of samples at `rate`.
+    """An audio file, a video's sound track, the bytes of either, or samples at `rate`.
 
     An array has a column per channel. Floats have full scale at 1; integers use their type's range.
-    `start` is when it begins on its recording's clock. `span` limits it to those seconds of
-    the source, and `last` to the end of that.
+    `span` limits the sound to those seconds of the source, and `last` to the end of that. What
+    is left begins at `start` on its recording's clock.
     """
 
     source: Path | bytes | np.ndarray
@@ -33,32 +32,36 @@ class Sound:
     start: float = 0.0
     span: tuple[float, float] | None = None
     last: float | None = None
+    # Of a window: the second of the source at which its recording's sound ends.
+    _stop: float = field(default=math.inf, compare=False, repr=False)
 
     def covered(self) -> np.ndarray:
-        if isinstance(self.source, np.ndarray):
-            return np.array([[self.start, self.start + len(self.source) / self._array_rate]])
-        with self._open() as file:
-            return np.array([[self.start, self.start + file.frames / file.samplerate]])
+        """The start and end of each stretch of sound, on the recording's clock."""
+        first, last = self._limits()
+        stretches = self._stretches().clip(first, last)
+        return stretches[stretches[:, 1] >= stretches[:, 0] + 1e-9] - first + self.start
 
     def read(self, rate: float | None = None) -> tuple[np.ndarray, float]:
         """Mono float32 samples with full scale at 1, and their rate: `rate`, or the source's.
 
-        Channels are averaged. More than `LONGEST_SECONDS` is refused before it is decoded.
+        Channels are averaged. More than `LONGEST_SECONDS` is refused.
         """
+        first, last = self._limits()
+        stop = min(last, first + LONGEST_SECONDS + 1)
         if isinstance(self.source, np.ndarray):
             native = self._array_rate
-            wave = _full_scale(self.source[slice(*self._bounds(len(self.source), native))])
+            wave = _full_scale(self.source[round(first * native) : round(stop * native)])
+            wave = wave.mean(axis=1) if wave.ndim == 2 else wave
         else:
-            with self._open() as file:
-                native = file.samplerate
-                lo, hi = self._bounds(file.frames, native)
-                early = min(lo, MP3_RUN_UP) if file.format == "MP3" else 0
-                file.seek(lo - early)
-                wave = file.read(early + hi - lo, dtype="float32")[early:]
-        if wave.ndim == 2:
-            wave = wave.mean(axis=1)
+            wave, native = soundtrack.read(self.source, first, stop)
+        if len(wave) > LONGEST_SECONDS * native:
+            raise InputError(
+                f"{name_of(self.source)} lasts {self.covered()[-1, 1] - self.start:.0f} s, and a "
+                f"clip may last {LONGEST_SECONDS} s: split it, or read it as a recording with a "
+                "`window`"
+            )
         if not np.isfinite(wave).all():
-            raise InputError(f"{self._name} has samples that are NaN or infinite")
+            raise InputError(f"{name_of(self.source)} has samples that are NaN or infinite")
         if rate is None or rate == native:
             return wave, native
         import soxr
@@ -66,40 +69,34 @@ class Sound:
         return soxr.resample(wave, native, rate), rate
 
     @property
-    def _name(self) -> str:
-        return str(self.source) if isinstance(self.source, Path) else "a clip"
-
-    @property
     def _array_rate(self) -> float:
         if self.rate is None or not self.rate > 0:
             raise InputError("a Sound made from an array needs its rate, above 0")
         return self.rate
 
-    @contextmanager
-    def _open(self) -> Iterator[Any]:
-        import soundfile
+    def _stretches(self) -> np.ndarray:
+        if isinstance(self.source, np.ndarray):
+            return np.array([[0, len(self.source) / self._array_rate]])
+        return soundtrack.stretches(self.source)
 
-        source = io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source
-        if isinstance(source, Path) and not source.exists():
-            raise InputError(f"{source} does not exist")
-        try:
-            with soundfile.SoundFile(source) as file:
-                yield file
-        except soundfile.LibsndfileError as error:
-            cause = error.error_string
-            raise InputError(f"{self._name} cannot be read as audio: {cause}") from None
-
-    def _bounds(self, frames: int, rate: float) -> tuple[int, int]:
-        start, end = self.span or (0, frames / rate)
+    def _limits(self) -> tuple[float, float]:
+        """The first and last second of the source that belong to this sound."""
+        first, last = self.span or (0.0, math.inf)
         if self.last is not None:
-            start = max(start, end - self.last)
-        lo, hi = (min(max(round(at * rate), 0), frames) for at in (start, end))
-        if hi - lo > LONGEST_SECONDS * rate:
-            raise InputError(
-                f"{self._name} lasts {(hi - lo) / rate:.0f} s, and a clip may last "
-                f"{LONGEST_SECONDS} s: split it, or read it as a recording with a `window`"
-            )
-        return lo, hi
+            end = last if self.span else self._stretches().max(initial=0)
+            first = max(first, end - self.last)
+        first = max(first, 0.0)
+        return first, max(first, min(last, self._stop))
+
+    def _windows(self, starts: np.ndarray, ends: np.ndarray) -> list[Self | None]:
+        """The sound between each start and end on the recording's clock; None if there is none."""
+        (first, last), covered = self._limits(), self.covered()
+        heard = ((starts[:, None] < covered[:, 1]) & (ends[:, None] > covered[:, 0])).any(axis=1)
+        spans = np.column_stack([starts, ends]) - self.start + first
+        return [
+            replace(self, span=(max(start, first), end), last=None, _stop=last) if some else None
+            for (start, end), some in zip(spans.tolist(), heard)
+        ]
 
 
 def _full_scale(wave: np.ndarray) -> np.ndarray:
@@ -124,16 +121,7 @@ class Clips(Media):
         """From each recording's sound, and the starts and ends of its windows."""
         clips: list[Sound | None] = []
         for sound, starts, ends in pieces:
-            if sound is None:
-                clips += [None] * len(starts)
-                continue
-            ((first, last),) = sound.covered().tolist()
-            clips += [
-                replace(sound, span=(start - first, end - first))
-                if start < last and end > first
-                else None
-                for start, end in zip(starts.tolist(), ends.tolist())
-            ]
+            clips += sound._windows(starts, ends) if sound else [None] * len(starts)
         return cls(clips)
 
     def __getitem__(self, row: int) -> tuple[np.ndarray, float] | None:

@@ -9,7 +9,7 @@ from cabinbench.data.batch import Batch
 
 
 class Media(Batch):
-    """The sources stay private, since file names give labels away."""
+    """A batch of clips or pictures. Its sources stay private: file names give labels away."""
 
     def __init__(self, sources: Sequence[Any]) -> None:
         self._sources = list(sources)
@@ -22,11 +22,14 @@ class Media(Batch):
         return np.array([source is not None for source in self._sources], dtype=bool)
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)([self._sources[row] for row in np.arange(len(self))[rows]])
+        return self._with([self._sources[row] for row in np.arange(len(self))[rows]])
 
     def blank(self) -> Self:
-        return type(self)([None] * len(self))
+        return self._with([None] * len(self))
 
     def content(self) -> list[Any]:
         """For the harness: what this batch's cache key is made of."""
         return self._sources
+
+    def _with(self, sources: Sequence[Any]) -> Self:
+        return type(self)(sources)

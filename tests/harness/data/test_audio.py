@@ -1,10 +1,13 @@
+import struct
+
 import numpy as np
 import pytest
 import soundfile
 from hypothesis import given, strategies as st
 
-from cabinbench import Clips, InputError, Sound
+from cabinbench import Clips, Frames, InputError, Sound
 from cabinbench.data.audio import LONGEST_SECONDS
+from films import numbered, write_sound, write_video
 
 
 def tone(rate, seconds=0.5):
@@ -121,3 +124,88 @@ def test_a_bad_file_is_named(tmp_path):
 def test_a_bad_array_is_refused(sound, cause):
     with pytest.raises(InputError, match=cause):
         sound.read()
+
+
+@pytest.mark.parametrize("channels", [1, 2, 6])
+@pytest.mark.parametrize(("suffix", "subtype", "_"), [*FORMATS[:9], ("aiff", "PCM_24", 0)])
+def test_lossless_files_equal_libsndfiles_samples_exactly(tmp_path, suffix, subtype, _, channels):
+    path = tmp_path / f"noise.{suffix}"
+    noise = np.random.default_rng(0).uniform(-1, 1, (20_001, channels))
+    soundfile.write(path, noise, 11_025, subtype)
+    expected = soundfile.read(path, dtype="float32", always_2d=True)[0].mean(axis=1)
+    np.testing.assert_array_equal(Sound(path).read()[0], expected)
+    assert Sound(path).covered().tolist() == [[0, 20_001 / 11_025]]
+    for lo, hi in ((1, 50), (9000, 13_000), (19_000, 30_000), (40_000, 41_000)):
+        part = Sound(path, span=(lo / 11_025, hi / 11_025)).read()[0]
+        np.testing.assert_array_equal(part, expected[lo:hi])
+
+
+def beeps(seconds):
+    """Faint noise, with a tone that starts at each odd second."""
+    time = np.arange(16_000 * seconds) / 16_000
+    noise = np.random.default_rng(0).normal(0, 0.02, len(time)) * (time < 1)
+    return noise + 0.5 * np.sin(2 * np.pi * 440 * time) * (time % 2 >= 1) * (time % 2 < 1.3)
+
+
+def onset(clip):
+    wave, rate = clip
+    return np.argmax(np.abs(wave) > 0.25) / rate
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "container", "delay"),
+    [
+        ("a.m4a", "aac", {}, 0),
+        ("a.webm", "libopus", {}, 0),
+        ("live.webm", "libopus", {"live": "1"}, 0),
+        # Without its first frame, nothing tells the encoder's delay.
+        ("no_index.mp3", "libmp3lame", {"write_xing": "0"}, 1105 / 16_000),
+    ],
+)
+def test_compressed_sound_is_whole_and_on_time(tmp_path, name, codec, container, delay):
+    sound = Sound(write_sound(tmp_path / name, beeps(12), codec, **container), start=100)
+    ((first, last),) = sound.covered()
+    assert first == 100
+    assert 112 - 1e-6 <= last < 112.03 + 2 * delay
+    starts = 100 + np.arange(0.0, 12, 2)
+    clips = list(Clips.cut([(sound, starts, starts + 2)], None))
+    assert [len(wave) / rate for wave, rate in clips] == [2] * 6
+    np.testing.assert_allclose([onset(clip) for clip in clips], 1 + delay, atol=0.002)
+
+
+def test_a_videos_sound_and_frames_share_a_clock(tmp_path):
+    path = write_video(tmp_path / "a.mkv", map(numbered, range(100)), sound=(beeps(3), 0.5))
+    assert Frames.from_video(path).time[0] == 0
+    assert Sound(path).covered()[0, 0] == pytest.approx(0.5, abs=0.07)
+    assert onset(Sound(path, span=(0, 2)).read()) == pytest.approx(1.5, abs=0.002)
+    assert onset(Sound(path, span=(1.2, 2)).read()) == pytest.approx(0.3, abs=0.002)
+    with pytest.raises(InputError, match=r"mute\.mp4.*no audio track"):
+        Sound(write_video(tmp_path / "mute.mp4", [numbered(0)])).covered()
+
+
+@pytest.mark.parametrize("stated", [0, 4096, 2**31 - 1, 2**32 - 37])
+def test_a_wav_whose_header_was_never_finished_is_whole(tmp_path, stated):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, tone(8000, 3), 8000)
+    expected, data = Sound(path).read()[0], bytearray(path.read_bytes())
+    data[4:8], data[40:44] = struct.pack("<I", 36 + stated), struct.pack("<I", stated)
+    path.write_bytes(data)
+    assert Sound(path).covered().tolist() == [[0, 3]]
+    np.testing.assert_array_equal(Sound(path).read()[0], expected)
+    np.testing.assert_array_equal(Sound(path, span=(2, 3)).read()[0], expected[16_000:])
+
+
+@pytest.mark.parametrize("tag", [b"LIST\4\0\0\0INFO", b"TAG" + b"x" * 125])
+def test_a_tag_after_a_wavs_samples_is_no_sound(tmp_path, tag):
+    soundfile.write(tmp_path / "a.wav", tone(8000), 8000)
+    assert len(Sound((tmp_path / "a.wav").read_bytes() + tag).read()[0]) == 4000
+
+
+@given(st.integers(-20, 60), st.integers(1, 60), st.integers(1, 60))
+def test_the_windows_of_a_span_hold_nothing_outside_it(start, length, last):
+    sound = Sound(np.arange(100.0), 10, start=5, span=(3, 7))
+    assert sound.covered().tolist() == [[5, 9]]
+    bounds = np.array([[start], [start + length]]) / 10 + 5
+    clip = Clips.cut([(sound, *bounds)], None).tail(last / 10)[0]
+    inside = range(max(start, start + length - last), start + length)
+    assert ([] if clip is None else clip[0].tolist()) == [30 + i for i in inside if 0 <= i < 40]

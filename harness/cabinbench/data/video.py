@@ -1,0 +1,176 @@
+"""Video files: when each frame is shown, and decoding chosen frames in one pass."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cabinbench.data.containers import open_track, origin, version
+from cabinbench.errors import InputError
+
+MAX_PIXELS = 100_000_000
+# How many places a codec may move a frame between the order of storage and that of showing.
+REORDERING = 16
+# A packet can give no picture. As in a player, the frame before stands in, for this many frames.
+HELD_FRAMES = 4
+
+
+@dataclass(frozen=True)
+class VideoFrame:
+    """The frame of a video file that is shown after `number` others."""
+
+    path: Path
+    number: int
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """A video's frames as its packets describe them. A packet's place is its rank in the file."""
+
+    time: np.ndarray  # by frame: the second at which it is shown
+    rate: float
+    place: np.ndarray  # by frame: its packet
+    key: np.ndarray  # by frame: the key packet from which it can be decoded
+    number: np.ndarray  # by packet: its frame, or -1 if the file hides it
+    stamp: np.ndarray  # by packet: a timestamp to seek to
+    places: dict[tuple[int, int], int]  # of each key packet, by its timestamp and size
+
+
+def timeline(path: Path) -> Timeline:
+    """List a video's frames without decoding any. Headers' counts and rates are not trusted."""
+    return _timeline(path, version(path))
+
+
+def decode(path: Path, numbers: Sequence[int]) -> Iterator[np.ndarray]:
+    """Yield the pixels of these frames, whose numbers must not fall, in one pass over the file.
+
+    Pixels are uint8 RGB, or uint16 from a 16-bit grey video, and upright as a player shows them.
+    """
+    frames = timeline(path)
+    if not 0 <= numbers[0] <= numbers[-1] < len(frames.time):
+        raise InputError(f"{path} has only the frames 0 to {len(frames.time) - 1}")
+    from av.video.reformatter import VideoReformatter
+
+    converter, decoded = VideoReformatter(), _decoded(path, frames, np.asarray(numbers))
+    at, frame, ahead = -1, None, next(decoded, None)
+    for number in numbers:
+        while ahead and ahead[0] <= number:
+            (at, frame), ahead = ahead, next(decoded, None)
+        if frame is None or number - at > HELD_FRAMES:
+            raise InputError(f"{path} is damaged at {frames.time[number]:.2f} s; re-encode it")
+        layout = "gray16le" if frame.format.name.startswith("gray16") else "rgb24"
+        pixels = converter.reformat(frame, format=layout, threads=1).to_ndarray()
+        yield np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+
+
+def _decoded(path: Path, frames: Timeline, wanted: np.ndarray) -> Iterator[tuple[int, Any]]:
+    """Yield numbered frames, decoding only from each wanted frame's key packet up to its own."""
+    import av
+
+    with open_track(path, "video") as track:
+        codec = track.codec_context
+        # AVI stores no times of showing, so reordered frames can only be counted as they come.
+        counted = track.container.format.name == "avi" and codec.has_b_frames
+        ends = frames.place[wanted] + 1 + REORDERING * counted
+        needed = np.zeros(len(frames.number) + 1, dtype=int)
+        np.add.at(needed, frames.key[wanted], 1)
+        np.add.at(needed, ends.clip(max=len(frames.number)), -1)
+        needed = needed.cumsum() > 0
+        shown = np.isin(frames.number, np.r_[wanted, wanted - 1])
+        first, last = np.flatnonzero(needed)[[0, -1]]
+        count = None
+        for place, packet in _packets(path, track, frames, first):
+            if not needed[place]:
+                continue
+            packet.pts = int(frames.number[place])
+            count = packet.pts if count is None else count
+            if codec.name == "h264" and not counted:
+                codec.skip_frame = "DEFAULT" if shown[place] else "NONREF"
+            pictures = []
+            with suppress(av.InvalidDataError):
+                pictures += codec.decode(packet)
+            if not needed[place + 1]:
+                pictures += codec.decode(None)
+                codec.flush_buffers()
+            for picture in pictures:
+                yield count if counted else picture.pts, picture
+                count += 1
+            if place == last:
+                return
+            count = count if needed[place + 1] else None
+
+
+def _packets(path: Path, track: Any, frames: Timeline, key: int) -> Iterator[tuple[int, Any]]:
+    """Yield packets with their places, beginning at this key packet or before it."""
+    import av
+
+    if key == 0:
+        yield from enumerate(_whole_packets(track))
+        return
+    # Some containers cannot seek and others overshoot, so see where it has landed.
+    with suppress(av.FFmpegError):
+        track.container.seek(int(frames.stamp[key]), stream=track)
+    packets = _whole_packets(track)
+    packet = next((each for each in packets if each.is_keyframe), None)
+    place = None if packet is None else frames.places.get((packet.pts, packet.size))
+    if place is not None and place <= key:
+        yield place, packet
+        yield from enumerate(packets, place + 1)
+    else:
+        with open_track(path, "video") as again:
+            yield from enumerate(_whole_packets(again))
+
+
+def _whole_packets(track: Any) -> Iterator[Any]:
+    return (each for each in track.container.demux(track) if each.size and not each.is_corrupt)
+
+
+@lru_cache(maxsize=64)
+def _timeline(path: Path, _version: object) -> Timeline:
+    with open_track(path, "video") as track:
+        if track.codec_context.width * track.codec_context.height > MAX_PIXELS:
+            raise InputError(f"{path} has more than {MAX_PIXELS:,} pixels, which is the limit")
+        listed = [
+            (each.pts, each.dts, each.size, each.is_keyframe, each.is_discard)
+            for each in _whole_packets(track)
+        ]
+        tick, zero, stated = float(track.time_base), origin(track), float(track.guessed_rate or 0)
+        is_avi = track.container.format.name == "avi"
+    pts, dts, _, is_key, hidden = np.array(listed, dtype=float).reshape(-1, 5).T
+    shown_at = np.where(np.isnan(pts), dts, pts)
+    keys = np.flatnonzero(is_key)
+    if not len(keys) or np.isnan(shown_at).any():
+        lack = "timestamps; put it in a container such as MP4" if len(keys) else "key frame"
+        raise InputError(f"{path} cannot be read as video: it has no {lack}")
+    if (np.diff(shown_at[keys]) < 0).any():
+        raise InputError(f"{path}: its time runs backwards, as when files are joined; re-encode it")
+    # A file that was cut can begin with frames whose key frame is gone.
+    place = keys[0] + np.flatnonzero(((shown_at >= shown_at[keys[0]]) & (hidden == 0))[keys[0] :])
+    if not len(place):
+        raise InputError(f"{path} cannot be read as video: it shows no frame")
+    place = place[np.argsort(shown_at[place], kind="stable")]
+    number = np.full(len(listed), -1)
+    number[place] = np.arange(len(place))
+    key = keys[np.searchsorted(shown_at[keys], shown_at[place], "right") - 1]
+    key = np.minimum(key, keys[np.searchsorted(keys, place, "right") - 1])
+    stamps = np.sort(dts[place]) if is_avi else shown_at[place]
+    time, rate = _regular(stamps * tick - zero, stated, tick)
+    places = {(listed[at][0], listed[at][2]): int(at) for at in keys}
+    return Timeline(time, rate, place, key, number, np.fmin(pts, dts), places)
+
+
+def _regular(time: np.ndarray, stated: float, tick: float) -> tuple[np.ndarray, float]:
+    """Return times and their usual rate, undoing the rounding of a steady video's timestamps."""
+    time = time.round(9) - time[0] * (abs(time[0]) < 1e-6)  # the origin is in whole microseconds
+    if stated:
+        steady = time[0] + np.arange(len(time)) / stated
+        if np.abs(time - steady).max() <= min(tick, 0.25 / stated):
+            return steady, stated
+    steps = np.diff(np.unique(time))
+    if not len(steps):
+        return time, stated or 1.0
+    return time, float(1 / steps[steps < 1.75 * np.median(steps)].mean())
