@@ -27,7 +27,7 @@ def read(source: Path | bytes, start: float, end: float) -> tuple[np.ndarray, in
 
     They stop early where the track does. Time before that without sound is silence.
     """
-    if wav.is_finished(source):
+    if wav.header(source) == "finished":
         return wav.read(source, start, end)
     with _open(source) as track:
         codec, rate = track.codec_context, track.codec_context.sample_rate
@@ -50,7 +50,7 @@ def read(source: Path | bytes, start: float, end: float) -> tuple[np.ndarray, in
 
 def stretches(source: Path | bytes) -> np.ndarray:
     """Return the first and last second of each stretch of sound."""
-    if wav.is_finished(source):
+    if wav.header(source) == "finished":
         return np.array([[0, wav.duration(source)]])
     return _stretches(source, version(source))
 
@@ -121,5 +121,5 @@ def _mono(frame: Any) -> np.ndarray:
 
 
 def _open(source: Path | bytes) -> AbstractContextManager[Any]:
-    # Only a WAV file whose header is unfinished comes here, and other formats pass the option over.
-    return open_track(source, "audio", ignore_length="1")
+    options = {"ignore_length": "1"} if wav.header(source) == "unfinished" else {}
+    return open_track(source, "audio", **options)

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from cabinbench.data.containers import name_of, version
 from cabinbench.errors import InputError
 
 
-def is_finished(source: Path | bytes) -> bool:
-    """Return whether this is a WAV file whose samples end where its header says, or earlier.
+def header(source: Path | bytes) -> Literal["finished", "unfinished"] | None:
+    """Return "unfinished" if the samples run past their stated length, or None if it is no WAV.
 
     A recorder writes that length last, so one that was cut off leaves 0 or an old value.
     """
@@ -22,7 +22,7 @@ def is_finished(source: Path | bytes) -> bool:
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
         start = file.read(12)
         if (start[:4], start[8:]) != (b"RIFF", b"WAVE"):
-            return False
+            return None
         stated, length = 8 + int.from_bytes(start[4:8], "little"), file.seek(0, io.SEEK_END)
         file.seek(12)
         while len(head := file.read(8)) == 8:
@@ -31,8 +31,8 @@ def is_finished(source: Path | bytes) -> bool:
             if name == b"data" and left >= 8 and (size == 0 or stated != length):
                 name, size = struct.unpack("<4sI", file.read(8))
                 is_chunk = name.isascii() and name.decode().isprintable() and size <= left
-                return is_chunk or name[:3] in (b"ID3", b"TAG")
-    return True
+                return "finished" if is_chunk or name[:3] in (b"ID3", b"TAG") else "unfinished"
+    return "finished"
 
 
 def duration(source: Path | bytes) -> float:
