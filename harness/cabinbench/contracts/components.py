@@ -9,8 +9,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
+from cabinbench.contracts.matrices import MatrixChecks
 from cabinbench.contracts.parameters import Parameters
 from cabinbench.contracts.space import Dimension
 
@@ -87,11 +89,31 @@ class Adapter(Component):
     transductive = True
 
 
-class Selector(Component):
-    """`fit(X, y)` sets `support_`, a mask over the columns."""
+class Selector(MatrixChecks, TransformerMixin, Component):
+    """`fit(X, y)` sets `support_`, a mask over the columns.
 
-    def get_support(self) -> np.ndarray:
-        return self.support_
+    To work in a scikit-learn `Pipeline` too, start `fit` with `X, y = self.check_training(X, y)`.
+    """
+
+    def get_support(self, indices: bool = False) -> np.ndarray:
+        """Return the mask of the chosen columns, or their numbers."""
+        return np.flatnonzero(self.support_) if indices else self.support_
+
+    def transform(self, X: Any) -> np.ndarray:
+        return self.check_rows(X)[:, self.get_support()]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        if input_features is None:
+            numbered = [f"x{column}" for column in range(len(self.get_support()))]
+            input_features = getattr(self, "feature_names_in_", numbered)
+        return np.asarray(input_features, dtype=object)[self.get_support()]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
 
 
 class Fusion(Component):
@@ -101,11 +123,14 @@ class Fusion(Component):
     gives: ClassVar[str] = "features"  # or "probabilities": one or more sets of a column per class
 
 
-class Classifier(ClassifierMixin, Component):
+class Classifier(MatrixChecks, ClassifierMixin, Component):
     """`fit(X, y)`, then `predict_proba(X)` with a column per class in sorted order, or `predict`.
 
-    In a run, `y` holds the numbers from 0 up, and each occurs.
+    In a run, `y` holds the numbers from 0 up, and each occurs. To work in a scikit-learn
+    `Pipeline` too, start `fit` with `X, y = self.check_training(X, y)`, and the other methods
+    with `X = self.check_rows(X)`.
     """
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]

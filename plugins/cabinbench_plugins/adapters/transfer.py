@@ -190,7 +190,8 @@ class Jda(Transfer):
 
     The method of Long, Wang, Ding, Sun and Yu (2013), which has no graph. As there, rows have unit
     length going in and coming out, the overall gap counts once per class, and the nearest
-    neighbour guesses the target's classes.
+    neighbour guesses the target's classes. Unit length hides a rare class that differs from the
+    rest by lying far out.
     """
 
     k: PositiveInt = 100

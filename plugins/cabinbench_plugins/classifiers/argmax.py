@@ -14,11 +14,15 @@ class Argmax(Classifier):
     takes = "probabilities"
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        X, y = self.check_training(X, y)
         self.classes_ = np.unique(y)
-        self.predict_proba(X)
+        self._averaged(X)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self._averaged(self.check_rows(X))
+
+    def _averaged(self, X: np.ndarray) -> np.ndarray:
         n = len(self.classes_)
         if X.shape[1] % n == 0:
             sets = X.reshape(len(X), X.shape[1] // n, n)

@@ -39,6 +39,7 @@ class Boosting(Classifier):
         needs("lightgbm", "boosting")
         import lightgbm
 
+        X, y = self.check_training(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = compute_sample_weight(self.class_weight, y)
         try:
@@ -55,6 +56,7 @@ class Boosting(Classifier):
         return self
 
     def predict_proba(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
+        X = self.check_rows(X)
         given = np.asarray(self.booster_.predict(X, num_threads=context.threads))
         return given if given.ndim == 2 else np.column_stack([1 - given, given])
 

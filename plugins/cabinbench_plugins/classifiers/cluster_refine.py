@@ -14,9 +14,10 @@ from cabinbench_plugins.domains import target_of
 class ClusterRefine(Classifier):
     """Spherical k-means on the target, started from another classifier's labels.
 
-    It helps where the target's classes form clusters, and hurts where something else, such as the
-    speaker, does. Put `per_domain` before it. Probabilities are a softmax of the cosines to the
-    centres over `temperature`, and are not calibrated.
+    It helps where the target's classes form clusters of like size. It hurts where one class is
+    rare, or where something else, such as the speaker, forms the clusters. Put `per_domain` before
+    it. Probabilities are a softmax of the cosines to the centres over `temperature`, and are not
+    calibrated.
     """
 
     estimator: Any = "logistic"
@@ -27,6 +28,7 @@ class ClusterRefine(Classifier):
     transductive = True
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        X, y = self.check_training(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         target = target_of(X, context).X
         target = target if len(target) else X
@@ -47,4 +49,5 @@ class ClusterRefine(Classifier):
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        X = self.check_rows(X)
         return softmax(normalize(X - self.origin_) @ self.centres_.T / self.temperature, axis=1)

@@ -31,6 +31,7 @@ class DeepElu(Classifier):
     }
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        X, y = self.check_training(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.net_ = training.train(
             lambda: self._net(X.shape[1]),
@@ -44,6 +45,7 @@ class DeepElu(Classifier):
         return self
 
     def predict_proba(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
+        X = self.check_rows(X)
         return softmax(log_expit(training.outputs(self.net_, X, context)), axis=1)
 
     def _net(self, columns: int) -> nn.Sequential:

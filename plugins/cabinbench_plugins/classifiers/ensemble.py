@@ -36,18 +36,20 @@ class Ensemble(Classifier):
     accepts_missing = True
     takes = "blocks"
 
-    def fit(self, blocks: Blocks, y: np.ndarray, context: Context = Context()) -> Self:
-        panel = self._candidates(blocks, y, context)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+    def fit(self, X: Blocks | np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        matrix, y = self.check_training(X.matrix if isinstance(X, Blocks) else X, y)
+        blocks = X if isinstance(X, Blocks) else Blocks.of(features=matrix)
         weights = compute_sample_weight(self.class_weight, y)
-        self.shares_ = np.bincount(codes, weights) / weights.sum()
+        self.classes_, y = np.unique(y, return_inverse=True)
+        panel = self._candidates(blocks, y, context)
+        self.shares_ = np.bincount(y, weights) / weights.sum()
         probabilities = panel.cross_fitted(blocks, y, self.folds, context)[1]
         # A probability of 0, as a forest gives, would veto a class: use half the member's least.
         floors = np.where(probabilities > 0, probabilities, 1).min(axis=(0, 2)) / 2
         rows = _learnable(y, context.splits(y, self.folds), context)
         members, truth = (
             _log_probabilities(probabilities[rows], floors),
-            (codes[rows], weights[rows]),
+            (y[rows], weights[rows]),
         )
         # Temper each member first, or an overconfident one would lose however well it ranks.
         sharpness = np.array([best_exponent(member, *truth) for member in members])
@@ -69,7 +71,8 @@ class Ensemble(Classifier):
         context.report.curve("Selection", rounds, {"out of fold": losses}, "picks", "log loss")
         return self
 
-    def predict_proba(self, blocks: Blocks) -> np.ndarray:
+    def predict_proba(self, X: Blocks | np.ndarray) -> np.ndarray:
+        blocks = X if isinstance(X, Blocks) else Blocks.of(features=self.check_rows(X))
         probabilities = self.panel_.probabilities(blocks)
         able = ~np.isnan(probabilities[..., 0])
         exponents = np.where((able @ self.exponents_ > 0)[:, None], self.exponents_, self.reserves_)

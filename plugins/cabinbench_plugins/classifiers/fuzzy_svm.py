@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from cabinbench import Context
-from cabinbench_plugins.classifiers.svm import Svm
+from cabinbench_plugins.classifiers.svm import Svm, row_weights
 
 
 class FuzzySvm(Svm):
@@ -25,9 +25,10 @@ class FuzzySvm(Svm):
         context: Context = Context(),
         sample_weight: np.ndarray | None = None,
     ) -> Self:
-        weights = np.ones(len(y)) if sample_weight is None else sample_weight.astype(float)
+        rows, y = self.check_training(X, y)
+        weights = row_weights(sample_weight, y)
         for label in np.unique(y):
-            members = X[y == label]
+            members = rows[y == label]
             distances = np.linalg.norm(members - members.mean(axis=0), axis=1)
             weights[y == label] *= 1 - distances / ((distances.max() or 1.0) * (1 + self.delta))
         return super().fit(X, y, context, weights)

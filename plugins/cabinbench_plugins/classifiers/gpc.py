@@ -45,6 +45,7 @@ class Gpc(Classifier):
     space = {"gamma": Float(1e-4, 1.0, log=True), "amplitude": Float(0.1, 100.0, log=True)}
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        X, y = self.check_training(X, y)
         self.classes_ = np.unique(y)
         self.gamma_ = kernel_gamma(self.gamma, X)
         modelled = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
@@ -63,8 +64,11 @@ class Gpc(Classifier):
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        X = self.check_rows(X)
         p = in_chunks(self._against_the_rest, X)
-        return np.hstack([1 - p, p]) if p.shape[1] == 1 else p / p.sum(axis=1, keepdims=True)
+        return (
+            np.hstack([1 - p, p]) if len(self.classes_) == 2 else p / p.sum(axis=1, keepdims=True)
+        )
 
     def _basis(self, X: np.ndarray, device: str = "cpu") -> Matrix:
         """Each row's kernel with the training rows, or its Nyström features, in float32."""

@@ -22,6 +22,7 @@ class Lda(Classifier):
     space = {"ridge": Float(1e-3, 1e2, log=True)}
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        X, y = self.check_training(X, y)
         self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
         self.centre_, spread = X.mean(axis=0), X.std(axis=0)
         self.spread_ = np.where(spread > 1e-12 * np.abs(self.centre_), spread, np.inf)
@@ -35,6 +36,7 @@ class Lda(Classifier):
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        X = self.check_rows(X)
         return softmax(self._standardised(X) @ self.weights_ + self.offsets_, axis=1)
 
     def _standardised(self, X: np.ndarray) -> np.ndarray:

@@ -33,6 +33,7 @@ class Mlp(Classifier):
     }
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        X, y = self.check_training(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.net_ = training.train(
             lambda: self._net(X.shape[1]), X, codes, context, **training.options(self)
@@ -40,6 +41,7 @@ class Mlp(Classifier):
         return self
 
     def predict_proba(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
+        X = self.check_rows(X)
         return training.probabilities(self.net_, X, context)
 
     def _net(self, columns: int) -> nn.Sequential:

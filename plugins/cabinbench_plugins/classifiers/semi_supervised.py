@@ -24,6 +24,7 @@ class SemiSupervised(Classifier):
     space = {"C": Float(1e-2, 1e2, log=True), "gamma": Float(1e-4, 1.0, log=True)}
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        X, y = self.check_training(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         rows = np.vstack([X, target_of(X, context).X])
         if len(rows) > self.rank:
@@ -40,12 +41,14 @@ class SemiSupervised(Classifier):
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         """A column per class; with two classes, one value that is positive for the second."""
+        X = self.check_rows(X)
         sums = in_chunks(lambda rows: rbf(rows, self.anchors_, self.gamma_) @ self.weights_, X)
         decisions = sums + self.intercepts_
         return decisions[:, 0] if len(self.classes_) == 2 else decisions
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.classes_[winners(self.decision_function(X))]
+        codes = winners(self.decision_function(X))
+        return self.classes_[codes]
 
     def _solve(
         self, rows: np.ndarray, features: np.ndarray, y: np.ndarray, context: Context

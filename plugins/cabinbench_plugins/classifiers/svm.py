@@ -2,6 +2,7 @@ from itertools import combinations
 from typing import Annotated, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from scipy.special import expit
 from sklearn.metrics.pairwise import pairwise_kernels
@@ -9,7 +10,7 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 
-from cabinbench import Classifier, Context, Float
+from cabinbench import Classifier, Context, Float, InputError
 from cabinbench_plugins.classifiers.platt import couple, fit_sigmoid
 from cabinbench_plugins.kernels import Gamma, Nystrom, in_chunks, kernel_gamma, rbf
 
@@ -53,11 +54,12 @@ class Svm(Classifier):
         context: Context = Context(),
         sample_weight: np.ndarray | None = None,
     ) -> Self:
+        X, y = self.check_training(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) == 1:
+            raise InputError("svm needs two classes or more, and the labels hold one class")
         self.gamma_ = kernel_gamma(self.gamma, X)
-        weights = compute_sample_weight(self.class_weight, y)
-        if sample_weight is not None:
-            weights = weights * sample_weight
+        weights = compute_sample_weight(self.class_weight, y) * row_weights(sample_weight, y)
         mapped = self.kernel == "rbf" and self.exact_rows is not None and len(X) > self.exact_rows
         if mapped:
             context.report.note(
@@ -93,8 +95,9 @@ class Svm(Classifier):
 
     @available_if(lambda self: self.probability)
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        decisions = self._decisions(X)
         slopes, offsets = self.sigmoids_.T
-        return couple(expit(self._decisions(X) * slopes + offsets), len(self.classes_))
+        return couple(expit(decisions * slopes + offsets), len(self.classes_))
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         """As SVC's: with two classes, one value that is positive for the second."""
@@ -107,6 +110,7 @@ class Svm(Classifier):
 
     def _decisions(self, X: np.ndarray) -> np.ndarray:
         """A column per pair of classes, positive for the pair's first."""
+        X = self.check_rows(X)
         sums = in_chunks(lambda rows: self._kernel(rows, self.vectors_) @ self.weights_, X)
         return sums + self.intercepts_
 
@@ -122,6 +126,14 @@ class Svm(Classifier):
             return rbf(A, B, self.gamma_)
         shape = {"gamma": self.gamma_, "degree": self.degree, "coef0": self.coef0}
         return pairwise_kernels(A, B, self.kernel, filter_params=True, **shape)
+
+
+def row_weights(sample_weight: ArrayLike | None, y: np.ndarray) -> np.ndarray:
+    """Return a checked copy of `sample_weight`, or ones."""
+    weights = np.ones(len(y)) if sample_weight is None else np.array(sample_weight, dtype=float)
+    if weights.shape != y.shape or not (weights > 0).any():
+        raise InputError("sample_weight needs a weight for each row, and not all of them zero")
+    return weights
 
 
 class _Pair:

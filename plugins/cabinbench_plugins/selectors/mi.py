@@ -23,6 +23,7 @@ class MutualInformation(Selector):
     accepts_missing = True
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
+        X, y = self.check_training(X, y)
         self.scores_ = mutual_information(X, y, self.n_neighbors, context.seed, context.threads)
         self.ranking_ = np.argsort(-self.scores_, kind="stable")
         self.support_ = np.isin(np.arange(X.shape[1]), self.ranking_[: self.k])

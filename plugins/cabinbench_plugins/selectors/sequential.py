@@ -67,6 +67,8 @@ class Sequential(Selector):
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
         if self.estimator is None:
             raise InputError(f"{self._name} needs a classifier as its 'estimator'")
+        X, y = self.check_training(X, y)
+        y = y if context.classes else np.unique(y, return_inverse=True)[1]
         rows, width = self._rows(y, context), X.shape[1]
         scorer = SubsetScorer(
             self.estimator, X[rows], y[rows], context.take(rows), self.metric, self.folds

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy import linalg
 from scipy.spatial.distance import cdist, pdist
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from cabinbench import Context, InputError, Unlabelled, make
@@ -51,6 +53,24 @@ def test_manifold_transfer_solves_the_papers_problem(shifted, kernel):
     text = f"manifold_transfer[k=5,gamma=2,mu=0.3,iterations=3,kernel={kernel}]"
     ours = fitted(text, source, y, target).transform(np.vstack([source, target]))
     assert difference(ours, oracle(source, y, target, 5, 2, 0.3, 3, kernel)) < 1e-6
+
+
+def test_jda_on_a_rare_class_is_the_papers_method():
+    """It scores badly there, and so does the paper's algorithm with every matrix written out."""
+    y = (np.arange(160) % 20 == 0).astype(int)
+    X = np.random.default_rng(0).normal(1.3 * y[:, None], size=(160, 6))
+    n, source = 100, np.arange(160) < 100
+    K, H, known = normalize(X) @ normalize(X).T, np.eye(160) - 1 / 160, y[:n]
+    classes = []
+    for _ in range(3):
+        groups = [np.ones(160, dtype=bool)] * 2 + classes
+        gaps = [(g & source) / g[:n].sum() - (g & ~source) / g[n:].sum() for g in groups]
+        M = sum(np.outer(e, e) for e in gaps)
+        A = linalg.eigh(K @ H @ K, K @ M @ K / linalg.norm(M) + np.eye(160))[1][:, -6:]
+        Z = normalize(K @ normalize(A, axis=0))
+        labels = np.r_[known, KNeighborsClassifier(1).fit(Z[:n], known).predict(Z[n:])]
+        classes = [labels == c for c in np.unique(labels[n:])]
+    assert difference(fitted("jda[iterations=3]", X[:n], known, X[n:]).transform(X), Z) < 1e-6
 
 
 def test_tca_is_the_solver_without_class_means_and_graph(shifted):

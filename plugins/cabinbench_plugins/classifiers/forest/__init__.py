@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from sklearn.utils.class_weight import compute_sample_weight
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cabinbench import Choice, Classifier, Context, InputError, Int, Splits, Subset
 
@@ -46,7 +45,8 @@ class Forest(Classifier):
     accepts_missing = True
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
-        X, y = validate_data(self, X, y, dtype=float, ensure_all_finite=False)
+        X, y = self.check_training(X, y)
+        X = X.astype(float, copy=False)
         self.classes_, labels = np.unique(y, return_inverse=True)
         columns, rules = np.arange(X.shape[1]), self._rules(len(self.classes_), X.shape[1])
         self.edges_ = find_edges(X, labels)
@@ -66,8 +66,7 @@ class Forest(Classifier):
         return self
 
     def predict_proba(self, X: np.ndarray, context: Context = Context()) -> np.ndarray:
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=float, ensure_all_finite=False, reset=False)
+        X = self.check_rows(X).astype(float, copy=False)
         codes = encode(X, self.edges_)
 
         def shares(nodes: np.ndarray, leaves: np.ndarray) -> np.ndarray:

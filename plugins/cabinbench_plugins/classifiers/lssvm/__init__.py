@@ -10,7 +10,6 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy.linalg import LinAlgError
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cabinbench import Classifier, Context, Float, Splits, Subset
 from cabinbench_plugins.algebra import device_for
@@ -48,7 +47,8 @@ class Lssvm(Classifier):
     space = {"C": Float(1e-2, 1e3, log=True), "gamma": Float(1e-4, 1.0, log=True)}
 
     def fit(self, X: np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
-        X, y = validate_data(self, X, y, dtype=float)
+        X, y = self.check_training(X, y)
+        X = X.astype(float, copy=False)
         self.classes_, y = np.unique(y, return_inverse=True)
         self.gamma_ = kernel_gamma(self.gamma, X)
         order, folds = _by_fold(context.splits(y)) if self.calibrate else (np.arange(len(y)), [])
@@ -63,8 +63,7 @@ class Lssvm(Classifier):
 
     def outputs(self, X: np.ndarray) -> np.ndarray:
         """The regression output for each class: near 1 for it, and near -1 against."""
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=float, reset=False)
+        X = self.check_rows(X).astype(float, copy=False)
         sums = in_chunks(lambda rows: rbf(rows, self.centres_, self.gamma_) @ self.weights_, X)
         return sums + self.bias_
 
