@@ -30,6 +30,8 @@ class Delimited(Tables):
     suffixes = (".csv", ".tsv", ".txt", ".dat", ".log", "*")
 
     def recognises(self, head: str) -> bool:
-        # Text in the wrong encoding is still text, though UTF-16 shows a NUL beside each letter.
+        # Text in the wrong encoding is still text, such as UTF-16 with its mark and its NULs.
+        if head.startswith("\ufffd\ufffd") and "\n\0" in head:
+            return True
         odd = "\1-\10\16-\31\34-\37" + "\ufffd" * ("\0" in head)
         return len(re.findall(f"[{odd}]", head)) <= 2 + len(head.replace("\0", "")) / 10

@@ -43,8 +43,7 @@ def find_reader(path: str | Path, reader: str | None = None, encoding: str = "ut
         if (candidate := cls()).recognises(head)
     }
     if not fitting:
-        known = " ".join(known_suffixes())
-        raise InputError(f"{path} is in an unknown format; there are readers for {known}{broken}")
+        raise InputError(f"{path} is in an unknown format; {_advice(path, readers)}{broken}")
     closest = min(_generality(readers[name]) for name in fitting)
     first, *rivals = (name for name in fitting if _generality(readers[name]) == closest)
     if rivals:
@@ -63,6 +62,16 @@ def _readers() -> tuple[dict[str, type[Reader]], str]:
             except Exception as error:
                 broken += f"\nthe reader {entry.name} is broken: {type(error).__name__}: {error}"
     return readers, broken
+
+
+def _advice(path: Path, readers: dict[str, type[Reader]]) -> str:
+    """Point to the header that this file belongs to, if there is one, else list the formats."""
+    for reader in readers.values():
+        for header in (path.with_name(path.stem + suffix) for suffix in reader.suffixes):
+            with suppress(InputError):
+                if header.is_file() and path in reader().companions(header):
+                    return f"name its header, {header.name}, instead"
+    return f"there are readers for {' '.join(known_suffixes())}"
 
 
 def _generality(reader: type[Reader]) -> tuple[bool, bool]:

@@ -1,4 +1,5 @@
 import datetime
+import weakref
 from pathlib import Path
 
 import cv2
@@ -281,3 +282,114 @@ def test_sim1_described_gives_the_built_in_scores(data_root, tmp_path):
     )
     assert board["status"].tolist() == ["ok", "ok"]
     assert board["macro_f1"].nunique() == 1
+
+
+def test_each_recording_is_read_in_its_turn_and_then_let_go(study, tmp_path):
+    dataset = study(PER_ROW, {f"p{number}_x.csv": ROWS for number in (10, 1, 2)})
+    recordings = dataset.load()
+    first = weakref.ref(next(recordings).streams["car"])
+    (tmp_path / "p2_x.csv").write_text(ROWS.replace("0,1,a", "0,77,a"))
+    second = next(recordings)
+    assert (first(), second.subject, second.streams["car"].values[0, 0]) == (None, "p2", 77)
+    assert [recording.subject for recording in recordings] == ["p10"]
+
+
+def test_recordings_within_files_come_in_order(study):
+    description = LOG.replace("_{recording}", "") + 'recording = "drive"\n' + EYE
+    rows = "drive,t,v\n" + "".join(f"{d},{t},1\n" for d in (10, 9) for t in (0, 1))
+    files = {"b.csv": rows, "a.csv": rows, "b_9.tsv": "t\tx\n0\t1\n1\t1\n"}
+    read = [(r.subject, r.name, *r.streams) for r in study(description, files).load()]
+    assert read == [
+        ("a", "9", "car"),
+        ("a", "10", "car"),
+        ("b", "9", "car", "eye"),
+        ("b", "10", "car"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "channels"),
+    [('drop = ["X_*"]', ["x_0"]), ('channels = ["X_*"]', ["X_0"]), ("", ["x_0", "X_0"])],
+)
+def test_columns_that_differ_only_in_case(study, keys, channels):
+    (one,) = study(LOG + keys, {"a_1.csv": "t,x_0,X_0\n0,1,2\n1,1,2\n"}).load()
+    assert one.streams["car"].channels == channels
+    assert one.streams["car"].values[0].tolist() == [1 + name.isupper() for name in channels]
+
+
+def test_another_column_masks_rows(study):
+    rows = "t,success,au\n0,1,0\n1,0,0\n2,1,3\n"
+    (one,) = study(LOG + "where = { success = 1 }", {"a_1.csv": rows}).load()
+    np.testing.assert_array_equal(one.streams["car"].values, [[0], [np.nan], [3]])
+
+
+TEN_SECONDS = "t,v\n" + "".join(f"{second},{second}\n" for second in range(10))
+TASKS = (
+    '[labels]\nfiles = "tasks.txt"\nsubject = "who"\nstart = "from"\nend = "to"\ncolumn = "task"\n'
+)
+
+
+def test_a_default_class_fills_the_time_between_events(study):
+    files = {"a_1.csv": TEN_SECONDS, "b_1.csv": TEN_SECONDS}
+    tasks = "who,from,to,task\na,6,7,phone\na,2,4,phone\n"
+    described = LOG + TASKS + 'default = "calm"'
+    a, b = study(described, files | {"tasks.txt": tasks}).load()
+    edges = [0, 2, 4, 6, 7, 10]
+    assert a.labels == list(zip(edges, edges[1:], ["calm", "phone", "calm", "phone", "calm"]))
+    assert b.labels == "calm"
+    for row, message in (("bb,1,2,phone", "has no files"), ("b,90,99,phone", "check the clocks")):
+        with pytest.raises(InputError, match=message):
+            list(study(described, {"tasks.txt": tasks + row}).load())
+
+
+def test_a_default_class_fills_empty_rows_but_no_gap(study):
+    (one,) = study(PER_ROW + 'default = "c"', {"a_1.csv": ROWS}).load()
+    assert one.labels == [(0, 2, "a"), (2, 3, "b"), (3, 4, "c"), (4, 5, "b"), (9, 10, "b")]
+
+
+def test_an_opening_stretch_is_a_baseline_and_never_scored(study, tmp_path):
+    description = "baseline = 4\nwindow = 2\n" + LOG.replace("{recording}", "{label}")
+    description += '[modalities.voice]\nfiles = "{subject}_{label}.wav"'
+    soundfile.write(tmp_path / "a_calm.wav", np.zeros(80_000), 8000)
+    dataset = study(description, {"a_calm.csv": TEN_SECONDS, "a_busy.csv": TEN_SECONDS})
+    *_, opening, drive = dataset.load()
+    assert (opening.labels, opening.subject, drive.labels) == (None, "a", [(4, 10, "calm")])
+    assert opening.streams["car"].values.ravel().tolist() == [0, 1, 2, 3]
+    assert len(opening.streams["voice"].read()[0]) == 4 * 8000
+
+
+def test_a_row_of_units_is_converted_to_the_first_file(study):
+    rows = "t,ecg\ns,{}\n0,2000\n1,3000\n"
+    _, second = study(LOG, {"a_1.csv": rows.format("mV"), "b_1.csv": rows.format("uV")}).load()
+    assert second.streams["car"].values.ravel().tolist() == [2, 3]
+
+
+def test_a_sensor_reaches_the_harness(study):
+    dataset = study(LOG + 'sensor = "ecg"\nunits = "mV"', {"a_1.csv": TEN_SECONDS})
+    list(dataset.load())
+    assert (dataset.sensors, dataset.units) == ({"car": "ecg"}, {"car": {"v": "mV"}})
+
+
+def test_new_files_need_no_labels_info_or_fitting_names(study, tmp_path):
+    description = '[info]\nfiles = "info.txt"\n' + PER_ROW.replace("{recording}", "{label}")
+    description = description.replace("[labels]", 'offset = "began"\n[labels]')
+    parameters = study(description, {"a_calm.csv": ROWS, "info.txt": "began\n5\n"}).standalone()
+    study("", {"new/monday.csv": ROWS, "new/tuesday.csv": TEN_SECONDS})
+    for given in ({"inputs": sorted(tmp_path.glob("new/*"))}, {"folder": tmp_path / "new"}):
+        dataset = Recordings(**parameters, **given)
+        dataset.labelled = False
+        read = [(r.name, r.labels, r.streams["car"].channels) for r in dataset.load()]
+        assert read == [("monday", None, ["v"]), ("tuesday", None, ["v"])]
+
+
+def test_new_files_go_to_modalities_by_pattern_or_format(study, tmp_path):
+    rows = {"p9_x.csv": TEN_SECONDS, "p9_x.tsv": "t\tx\n0\t1\n1\t1\n"}
+    dataset = study(LOG + EYE, rows | {"car.csv": TEN_SECONDS, "eye.tsv": rows["p9_x.tsv"]})
+    dataset.labelled = False
+    for names, subject in ((rows, "p9"), (["car.csv", "eye.tsv"], None)):
+        dataset.inputs = [tmp_path / name for name in names]
+        (one,) = dataset.load()
+        assert (one.subject, one.streams["eye"].channels, len(one.streams)) == (subject, ["x"], 2)
+    dataset.inputs = [tmp_path / "study.toml"]
+    with pytest.raises(InputError, match="which modality"):
+        list(dataset.load())

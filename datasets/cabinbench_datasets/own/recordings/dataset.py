@@ -73,7 +73,10 @@ class Recordings(Dataset):
         read = {part: about.modalities[name] for part, name in assembly.modality_of.items()}
         self.extractors = {part: m.extractor for part, m in read.items() if m.extractor}
         self.sensors = {part: m.sensor for part, m in read.items() if m.sensor}
-        self.units = {part: study.units[part] for part in read if study.units[part]}
+        units = {
+            part: study.stated_units(name, part) for part, name in assembly.modality_of.items()
+        }
+        self.units = {part: stated for part, stated in units.items() if stated}
         self.dropped = dict(+study.dropped)
 
     def standalone(self) -> dict[str, Any]:

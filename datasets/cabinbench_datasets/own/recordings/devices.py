@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from cabinbench import Channel, InputError, Signal
-from cabinbench_datasets.own.recordings import units
 from cabinbench_datasets.own.recordings.channels import chosen_channels, clean
 from cabinbench_datasets.own.recordings.clocks import usual_rate
 from cabinbench_datasets.own.recordings.conditions import holding
@@ -42,7 +41,6 @@ def device_signals(
             rate = modality.rate or lead.rate or usual_rate(time)
             signals[part] = Signal(time, values, list(members), rate)
         columns |= dict(zip(members, values.T))
-        study.units[part] |= {n: u for n in members if (u := study.units[name].get(n))}
     clean(list(columns.values()), list(columns), modality)
     if modality.where and signals:
         sheet = channel_sheet(
@@ -99,17 +97,12 @@ def _parts(
 def _matrix(study: Study, name: str, path: Path, channels: Mapping[str, Channel]) -> np.ndarray:
     codes, matrix = study.description.modalities[name].missing_codes, None
     for place, (label, channel) in enumerate(channels.items()):
-        values, wanted = channel.read(), study.units[name].get(label, "")
+        values = channel.read()
         if matrix is None:
             matrix = np.empty((len(values), len(channels)))
         if len(values) != len(matrix):
             raise _apart(path, next(iter(channels)), label)
-        factor = units.factor(channel.unit, wanted) if channel.unit else 1.0
-        if factor is None:
-            raise InputError(
-                f"{path}: '{label}' is in {channel.unit}, which cannot be turned into the "
-                f"{wanted} that it has in the other files or in 'units'"
-            )
+        factor = study.conversion(path, name, label, channel.unit)
         if (absent := np.isinf(values) | np.isin(values, codes)).any():
             values = np.where(absent, np.nan, values)
         np.multiply(values, factor, out=matrix[:, place])

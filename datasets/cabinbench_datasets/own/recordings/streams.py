@@ -1,13 +1,12 @@
 """A modality's files as streams: signals, events, sound and frames."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from cabinbench import EventLog, Frames, InputError, Signal, Sound
 from cabinbench_datasets.own.numbers import decimal_mark, numbers
-from cabinbench_datasets.own.recordings import units
 from cabinbench_datasets.own.recordings.channels import chosen_channels, clean
 from cabinbench_datasets.own.recordings.clocks import spans, timed, usual_rate
 from cabinbench_datasets.own.recordings.conditions import holding
@@ -15,7 +14,7 @@ from cabinbench_datasets.own.recordings.description import Labels, Modality
 from cabinbench_datasets.own.recordings.devices import device_signals
 from cabinbench_datasets.own.recordings.patterns import Found
 from cabinbench_datasets.own.recordings.study import Key, Study
-from cabinbench_datasets.own.sheet import Sheet, folded
+from cabinbench_datasets.own.sheet import Sheet
 from cabinbench_datasets.own.times import UNITS
 
 ADVICE = (
@@ -127,7 +126,8 @@ def _signals(
         sheet, [*channels.values(), *sheet.select([modality.time] if modality.time else [])]
     )
     values = numbers(sheet, list(channels.values()), ADVICE)
-    _into_one_unit(study, name, sheet, channels, values)
+    for (channel, column), own in zip(channels.items(), values.T):
+        own *= study.conversion(file.path, name, channel, sheet.unit(column))
     clean(list(values.T), list(channels), modality)
     values[~holding(sheet, modality.where)] = np.nan
     for key, rows, time in timed(study, file, modality, sheet):
@@ -135,19 +135,3 @@ def _signals(
             study.dropped[f"logs of {name} that are too short to have a rate"] += 1
         else:
             yield key, Signal(time, values[rows], list(channels), modality.rate or usual_rate(time))
-
-
-def _into_one_unit(
-    study: Study, name: str, sheet: Sheet, channels: Mapping[str, str], values: np.ndarray
-) -> None:
-    """Note the units in a table's header, and convert to those of earlier files or of `units`."""
-    scaled = set(map(folded, study.description.modalities[name].scale))
-    for place, (channel, column) in enumerate(channels.items()):
-        if (unit := sheet.unit(column)) and folded(channel) not in scaled:
-            wanted = study.units[name].setdefault(channel, unit)
-            if (factor := units.factor(unit, wanted)) is None:
-                raise InputError(
-                    f"{sheet.path}: '{column}' is in {unit}, which cannot be turned into the "
-                    f"{wanted} that it has in the other files or in 'units'; 'scale' can convert it"
-                )
-            values[:, place] *= factor

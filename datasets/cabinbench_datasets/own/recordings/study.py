@@ -11,6 +11,7 @@ import pandas as pd
 
 from cabinbench import Contents, InputError, Reader, find_reader, known_suffixes, unknown
 from cabinbench_datasets.own.reader import read_sheet
+from cabinbench_datasets.own.recordings import units
 from cabinbench_datasets.own.recordings.contents import (
     OWN_TIME,
     annotation_sheet,
@@ -99,8 +100,30 @@ class Study:
         for channel, unit in stated.items():
             self.units[name][channels[known_name("channel in 'units'", channel, channels)]] = unit
 
+    def conversion(self, path: Path, name: str, channel: str, unit: str) -> float:
+        """Return the factor from a file's unit to the one that the channel has in this study."""
+        wanted = self.units[name].setdefault(channel, unit) if unit else unit
+        if (factor := units.factor(unit, wanted)) is None:
+            raise InputError(
+                f"{path}: '{channel}' is in {unit}, which cannot be turned into the {wanted} "
+                "that it has in the other files or in 'units'"
+            )
+        return factor
+
+    def stated_units(self, name: str, part: str) -> dict[str, str]:
+        """Return the units of one of a modality's signals. A scaled channel's is not known."""
+        scaled = set(map(folded, self.description.modalities[name].scale))
+        return {
+            channel: unit
+            for channel, unit in self.units[name].items()
+            if self.parts[name].get(channel, name) == part and folded(channel) not in scaled
+        }
+
     def reader(self, file: Found, source: Source) -> Reader:
-        return find_reader(file.path, source.reader, source.encoding)
+        reader = find_reader(file.path, source.reader, source.encoding)
+        # Whoever lists the columns of a device's CSV file wants it read as a plain table.
+        plain = source.names and self._suffixes.get(file.path.suffix.lower()) == "table"
+        return Tables() if plain else reader
 
     def is_picture(self, file: Found, source: Source) -> bool:
         """Judged by the suffix alone, since a study can have a million of them."""
