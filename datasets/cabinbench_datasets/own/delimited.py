@@ -39,24 +39,33 @@ def read_delimited(
     path: Path, format: Format, wanted: Sequence[str], numeric: Chooser | None
 ) -> Sheet:
     """Read the file in the fastest way that it allows. All ways give the same values."""
-    if format.separator is not None and len(format.separator) != 1:
-        raise InputError(f"'separator' must be one character, not {format.separator!r}")
-    top = _decoded(path, format.encoding, 2**20)
-    separator = format.separator or _separator(top, format, wanted)
-    format = replace(format, separator=separator)
-    head = _first_rows(top, separator, format)
-    header = find_header(path, head, format, wanted, top)
+    format, head, header = _beginning(path, format, wanted)
     if not any("\n" in cell for row in head[: header.height] for cell in row):
         if numeric:
             with suppress(pa.ArrowInvalid, UnicodeError, InputError):
                 first = named_columns(from_rows(path, format, head, header))
                 columns = numeric(first)
                 settled = replace(format, decimal=clear_mark(first, columns))
-                if settled.decimal or separator == ",":
+                if settled.decimal or format.separator == ",":
                     return _even_rows(path, settled, header, columns)
         with suppress(pa.ArrowInvalid, UnicodeError):
             return _even_rows(path, format, header, ())
     return from_rows(path, format, _all_rows(path, format, header), header)
+
+
+def column_names(path: Path) -> Sequence[str]:
+    """Return a file's column names, without reading all its rows."""
+    return _beginning(path, Format(), ())[2].names
+
+
+def _beginning(path: Path, format: Format, wanted: Sequence[str]) -> tuple[Format, Rows, Header]:
+    """Return the format with its separator settled, the first rows, and the header."""
+    if format.separator is not None and len(format.separator) != 1:
+        raise InputError(f"'separator' must be one character, not {format.separator!r}")
+    top = _decoded(path, format.encoding, 2**20)
+    format = replace(format, separator=format.separator or _separator(top, format, wanted))
+    head = _first_rows(top, str(format.separator), format)
+    return format, head, find_header(path, head, format, wanted, top)
 
 
 def _decoded(path: Path, encoding: str, size: int = -1) -> str:

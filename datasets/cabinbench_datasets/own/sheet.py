@@ -33,6 +33,11 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 
+def spaced_words(name: str) -> str:
+    """Return a name's words in lower case: "startTime_ms" becomes "start time ms"."""
+    return folded(re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[\W_]+", " ", name))
+
+
 def matches(name: str, pattern: str) -> bool:
     """Return whether a name fits a pattern, whatever their case."""
     return _fits(folded(name), folded(pattern))

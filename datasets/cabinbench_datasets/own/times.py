@@ -11,7 +11,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from cabinbench import InputError
 from cabinbench_datasets.own.numbers import as_written, decimal_mark
-from cabinbench_datasets.own.sheet import Sheet, folded
+from cabinbench_datasets.own.sheet import Sheet, folded, spaced_words
 
 UNITS = {"day": 86400.0, "min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 CLOCK = r"(?i)^(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)\s*(?:([ap])m)?$"
@@ -59,12 +59,16 @@ def holds_numbers(sheet: Sheet, name: str) -> bool:
 def named_unit(sheet: Sheet, name: str) -> str | None:
     """Return the unit of time that a column's header names, as in `time_ms` or `Time [min]`."""
     name = sheet.find(name)
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[\W_]+", " ", name)
-    for words in (folded(f"unit {sheet.unit(name)}"), folded(spaced)):
+    for words in (folded(f"unit {sheet.unit(name)}"), spaced_words(name)):
         for unit, spellings in UNIT_WORDS.items():
             if re.search(rf"\b({spellings})\b", words):
                 return unit
     return None
+
+
+def likely_unit(count: float) -> str:
+    """Return the largest unit in which a count since 1970 falls within this age."""
+    return next((unit for unit in ("s", "ms", "us") if count * UNITS[unit] < LATEST), "ns")
 
 
 def _written(sheet: Sheet, name: str) -> pd.Series:
@@ -86,8 +90,7 @@ def _counts(sheet: Sheet, name: str, unit: str | None) -> np.ndarray:
         sheet.refuse(~np.isnan(plain), name, f"may be a spreadsheet's date; {advice}")
     times = plain * UNITS[unit or "s"]
     if (late := np.abs(times) > LATEST).any():
-        value = abs(plain[late.argmax()])
-        likely = next((each for each in ("s", "ms", "us") if value * UNITS[each] < 1e10), "ns")
+        likely = likely_unit(abs(plain[late.argmax()]))
         problem = f"is thousands of years in {unit or 's'}; set 'time_unit', likely to \"{likely}\""
         sheet.refuse(late, name, problem)
     return times

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cabinbench.contracts.parameters import Parameters
 from cabinbench.data.recordings import Recording, Samples
@@ -46,3 +47,11 @@ class Dataset(Parameters):
 
     def load(self) -> Samples | Iterable[Recording]:
         raise NotImplementedError(f"{type(self).__name__} has no load method")
+
+    @classmethod
+    def draft(cls, path: Path) -> tuple[dict[str, Any], str] | None:
+        """Guess how to read a bare file or folder, for `inspect`; None if this dataset cannot.
+
+        Return the dataset's parameters, and the text that a user would save and edit, if any.
+        """
+        return None

@@ -16,7 +16,8 @@ from cabinbench_datasets.own.times import holds_numbers, named_unit, seconds
 
 TOLERANCE = 0.1  # by which a measured rate may differ from the stated one
 SLOWEST = 2.0  # seconds between rows; slower ones are notes or ratings, and come in no packets
-SEARCHED = 2000  # rows
+FEWEST = 50  # rows from which to judge the unit
+SEARCHED = 2000  # rows in which to look for several drivers
 
 
 class Timed(NamedTuple):
@@ -108,17 +109,22 @@ def _rising(
     return rows
 
 
+def too_slow(stamps: np.ndarray) -> bool:
+    """Return whether, as seconds, these would be a slow sensor on a drive of implausible length."""
+    step = mean_step(stamps) if len(stamps) >= FEWEST else 0
+    return step > 0.2 and step * len(stamps) > 3600 * (12 if step < SLOWEST else 2)
+
+
 def _check_unit(source: Source, sheet: Sheet, stamps: np.ndarray) -> None:
     """Stop where plain numbers are far too slow to be the seconds of a sensor."""
-    if source.time_unit or len(stamps) < 50 or not holds_numbers(sheet, str(source.time)):
+    if source.time_unit or len(stamps) < FEWEST or not holds_numbers(sheet, str(source.time)):
         return
     step = mean_step(stamps)
     if source.rate:
         slow, why = step * source.rate > 200, f"which does not fit the 'rate' of {source.rate:g} Hz"
     else:
-        hours = step * len(stamps) / 3600
-        slow = isinstance(source, Modality) and step > 0.2 and hours > (12 if step < 2 else 2)
-        why = f"and the recording lasts {hours:,.0f} hours"
+        slow = isinstance(source, Modality) and too_slow(stamps)
+        why = f"and the recording lasts {step * len(stamps) / 3600:,.0f} hours"
     if slow:
         raise InputError(
             f"{sheet.path}: if column '{source.time}' holds seconds, rows are {step:.3g} s apart, "

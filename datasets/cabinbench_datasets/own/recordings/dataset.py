@@ -1,6 +1,7 @@
 """The dataset `recordings`: its parameters, its files, and what it tells the harness."""
 
 import sys
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
@@ -94,6 +95,15 @@ class Recordings(Dataset):
                 if study.units[name]:
                     written["modalities"][name]["units"] = study.units[name]
         return {"description": written}
+
+    @classmethod
+    def draft(cls, path: Path) -> tuple[dict[str, Any], str]:
+        if path.suffix.lower() == ".toml":
+            return {"path": str(path)}, ""
+        from cabinbench_datasets.own.recordings.draft import draft
+
+        text = draft(path)
+        return {"description": tomllib.loads(text)}, text
 
     def _written(self) -> dict[str, Any]:
         if (self.path is None) == (self.description is None):
