@@ -6,6 +6,8 @@ DATASETS = {
     "sim1": "public.sim1:Sim1",
     "uta_rldd": "public.uta_rldd:UtaRldd",
     "muse": "public.muse:Muse",
+    "drivedb": "public.drivedb:Drivedb",
+    "advitam": "public.advitam:Advitam",
     "fer2013": "public.fer2013:Fer2013",
     "ravdess": "public.ravdess:Ravdess",
     "emodb": "public.emodb:Emodb",

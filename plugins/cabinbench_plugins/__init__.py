@@ -1,7 +1,18 @@
 """The built-in components. They arrive through the same hooks as anyone else's."""
 
-from cabinbench import Register, hookimpl
+from cabinbench import Register, RegisterDefaults, hookimpl
 
+PREPROCESSORS = {
+    "filter": "filters:Filter",
+    "resample": "filters:Resample",
+    "ecg_beats": "ecg:EcgBeats",
+    "ppg_beats": "ppg:PpgBeats",
+    "eda_parts": "eda:EdaParts",
+    "breaths": "breaths:Breaths",
+    "rereference": "eeg:Rereference",
+    "artefacts": "eeg:Artefacts",
+    "gaze_events": "gaze:GazeEvents",
+}
 EXTRACTORS = {
     "identity": "identity:Identity",
     "window_stats": "window_stats:WindowStats",
@@ -10,6 +21,13 @@ EXTRACTORS = {
     "steering_reversals": "steering_reversals:SteeringReversals",
     "eeg_wavelet": "eeg_wavelet:EegWavelet",
     "driving_summary": "driving_summary:DrivingSummary",
+    "lane_keeping": "lane_keeping:LaneKeeping",
+    "hrv": "hrv:Hrv",
+    "skin_conductance": "skin_conductance:SkinConductance",
+    "breathing": "breathing:Breathing",
+    "band_power": "band_power:BandPower",
+    "covariance": "covariance:Covariance",
+    "gaze_spread": "gaze_spread:GazeSpread",
     "pca": "pca:Pca",
     "face_cnn": "face_cnn:FaceCnn",
     "speech864": "speech864:Speech864",
@@ -60,6 +78,21 @@ CLASSIFIERS = {
 def _register(register: Register, folder: str, targets: dict[str, str]) -> None:
     for name, target in targets.items():
         register(name, f"{__name__}.{folder}.{target}")
+
+
+@hookimpl
+def register_defaults(register: RegisterDefaults) -> None:
+    register("ecg", preprocess="ecg_beats")
+    register("ppg", preprocess="ppg_beats")
+    register("eda", preprocess="eda_parts")
+    register("respiration", preprocess="breaths")
+    register("eeg", preprocess="filter[low=1,high=40]+artefacts", extractor="band_power")
+    register("gaze", preprocess="gaze_events")
+
+
+@hookimpl
+def register_preprocessors(register: Register) -> None:
+    _register(register, "preprocessors", PREPROCESSORS)
 
 
 @hookimpl

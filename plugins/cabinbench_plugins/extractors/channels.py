@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 from pydantic import Field
 
-from cabinbench import InputError, Signals, unknown
+from cabinbench import InputError, Signal, Signals, unknown
 
 CHUNK = 1 << 19  # points handled at a time, so that memory does not grow with the overlap
 
@@ -16,14 +16,14 @@ CHUNK = 1 << 19  # points handled at a time, so that memory does not grow with t
 Patterns = Annotated[tuple[str, ...], Field(min_length=1)]
 
 
-def matching(batch: Signals, patterns: Sequence[str] | None) -> list[int]:
+def matching(batch: Signal | Signals, patterns: Sequence[str] | None) -> list[int]:
     """Return the channels that fit any shell-style pattern, ignoring case; all of them for None."""
     if patterns is None:
         return list(range(len(batch.channels)))
     return sorted({channel for pattern in patterns for channel in _matches(batch, pattern)})
 
 
-def single(batch: Signals, pattern: str) -> int:
+def single(batch: Signal | Signals, pattern: str) -> int:
     channel, *others = _matches(batch, pattern)
     if others:
         names = ", ".join(batch.channels[match] for match in (channel, *others))
@@ -31,7 +31,7 @@ def single(batch: Signals, pattern: str) -> int:
     return channel
 
 
-def _matches(batch: Signals, pattern: str) -> list[int]:
+def _matches(batch: Signal | Signals, pattern: str) -> list[int]:
     names = list(batch.channels)
     if pattern in names:
         return [names.index(pattern)]

@@ -54,15 +54,15 @@ class DrivingSummary(Extractor):
                 gain = (speed[:, lag:] - speed[:, :-lag]) * METRES_A_SECOND[self.speed_unit]
                 acceleration = gain * rate / lag
                 changes[0, rows] = acceleration.std(axis=1, ddof=1)
-                changes[1, rows] = _episodes(acceleration, self.threshold)
-                changes[2, rows] = _episodes(-acceleration, self.threshold)
+                changes[1, rows] = episodes(acceleration, self.threshold, self.threshold / 2)
+                changes[2, rows] = episodes(-acceleration, self.threshold, self.threshold / 2)
         return changes
 
 
-def _episodes(windows: np.ndarray, threshold: float) -> np.ndarray:
-    """Count each row's rises above `threshold`. It must fall below half of that between two."""
+def episodes(windows: np.ndarray, threshold: float, reset: float) -> np.ndarray:
+    """Count each row's rises above `threshold`. It must fall below `reset` between two."""
     high, points = windows > threshold, np.arange(windows.shape[1])
     last_high = np.maximum.accumulate(np.where(high, points, -1), axis=1)
-    last_low = np.maximum.accumulate(np.where(windows < threshold / 2, points, -1), axis=1)
+    last_low = np.maximum.accumulate(np.where(windows < reset, points, -1), axis=1)
     active = last_high > last_low
     return active[:, 0] + (active[:, 1:] & ~active[:, :-1]).sum(axis=1)

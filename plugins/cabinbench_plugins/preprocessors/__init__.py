@@ -1,0 +1,1 @@
+"""Preprocessors: from one stream of a recording to cleaner or derived streams."""
