@@ -87,7 +87,8 @@ def check_limits(limits: str, value: Any, where: str) -> None:
 def annotations(owner: Any) -> dict[str, Any]:
     """Return the annotations of a function, or of a class and its constructor, with limits."""
     hints: dict[str, Any] = {}
-    for annotated in (owner, owner.__init__) if isinstance(owner, type) else (owner,):
+    constructor = owner.__init__
+    for annotated in (owner, constructor) if isinstance(owner, type) else (owner,):
         with suppress(NameError, TypeError):  # names that only a type checker sees
             hints |= get_type_hints(annotated, include_extras=True)
     return hints
@@ -127,14 +128,15 @@ def _adapter(owner: Callable[..., Any], name: str) -> Any:
 
 
 def _check(validator: Any, value: Any, where: str) -> None:
-    from pydantic_core import PydanticSerializationError, ValidationError, to_json
+    from pydantic_core import ValidationError
 
     try:
         # As JSON, a list passes for a tuple and NumPy's numbers for Python's, but "3" not for 3.
-        written = to_json(value, fallback=lambda array: array.tolist())
+        written = json.dumps(value, default=lambda array: array.tolist())
+    except (AttributeError, TypeError):
+        return  # it holds an object, such as a function or a `choose[...]` that is not yet decided
+    try:
         validator.validate_json(written, strict=True)
-    except PydanticSerializationError:
-        return  # an object, such as a function, has no limits to break
     except ValidationError as error:
         raise InputError(_complaint(error.errors(), where)) from None
 

@@ -47,10 +47,8 @@ class Ensemble(Classifier):
         # A probability of 0, as a forest gives, would veto a class: use half the member's least.
         floors = np.where(probabilities > 0, probabilities, 1).min(axis=(0, 2)) / 2
         rows = _learnable(y, context.splits(y, self.folds), context)
-        members, truth = (
-            _log_probabilities(probabilities[rows], floors),
-            (y[rows], weights[rows]),
-        )
+        members = _log_probabilities(probabilities[rows], floors)
+        truth = y[rows], weights[rows]
         # Temper each member first, or an overconfident one would lose however well it ranks.
         sharpness = np.array([best_exponent(member, *truth) for member in members])
         members *= sharpness[:, None, None]
@@ -59,10 +57,8 @@ class Ensemble(Classifier):
         reserves = _reserves(read_by, picks, [_loss(member, *truth) for member in members])
 
         used = np.flatnonzero(picks + reserves)
-        self.exponents_, self.reserves_ = (
-            (PICK_WEIGHT * picks * sharpness)[used],
-            (reserves * sharpness)[used],
-        )
+        self.exponents_ = (PICK_WEIGHT * picks * sharpness)[used]
+        self.reserves_ = (reserves * sharpness)[used]
         kept = replace(panel, experts=[panel.experts[number] for number in used])
         self.panel_, self.zeros_ = kept.fitted(blocks, y, context), floors[used]
         names = [expert.name for expert in panel.experts]
@@ -76,10 +72,8 @@ class Ensemble(Classifier):
         probabilities = self.panel_.probabilities(blocks)
         able = ~np.isnan(probabilities[..., 0])
         exponents = np.where((able @ self.exponents_ > 0)[:, None], self.exponents_, self.reserves_)
-        pooled = softmax(
-            np.einsum("rm,mcr->rc", exponents, _log_probabilities(probabilities, self.zeros_)),
-            axis=1,
-        )
+        logs = _log_probabilities(probabilities, self.zeros_)
+        pooled = softmax(np.einsum("rm,mcr->rc", exponents, logs), axis=1)
         return np.where(able.any(axis=1)[:, None], pooled, self.shares_)
 
     def _candidates(self, blocks: Blocks, y: np.ndarray, context: Context) -> Panel:

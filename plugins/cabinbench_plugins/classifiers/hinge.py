@@ -32,7 +32,7 @@ def descend(
                 decision += weights[k] * X[row, k]
             slope, dual = signs[row] * decision - 1, duals[row]
             at_bound = (dual == 0 and slope > 0) or (dual == C and slope < 0)
-            # Shrinking: skip a row that is far inside its bound until the others have converged.
+            # Shrinking: skip a row that its slope holds at a bound, until the others converge.
             if not at_bound or abs(slope) < threshold:
                 active[kept], kept = row, kept + 1
             if not at_bound:

@@ -63,7 +63,7 @@ class Dynamics(Extractor):
     def _describe(self, runs: np.ndarray, names: list[str]) -> list[tuple[str, str, np.ndarray]]:
         """Each column's block, name and values, from channels × rows × points × run."""
         windows = Windows(mean(runs) if runs.shape[-1] > 1 else runs[..., 0])
-        found = [
+        found: list[tuple[str, str, np.ndarray]] = [
             (part, f"{name}_{statistic}", column)
             for part in dict.fromkeys(self.parts)
             if part != "coupling"

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 from sklearn.base import clone
 
 import cabinbench as cb
+import kit
 from cabinbench.contracts.parameters import annotations, check_limits, checked, limits_of
 
 
@@ -75,6 +76,17 @@ def test_exactly_the_values_within_the_bounds_pass(k):
     else:
         with pytest.raises(cb.InputError):
             checked(Toy, {"k": k})
+
+
+def test_alternatives_inside_a_table_are_not_taken_for_bad_numbers(tmp_path):
+    board = cb.run(
+        dataset=kit.drivers(tmp_path / "drivers.csv"),
+        classifier="forest[n_estimators=3,class_weight={c0=choose[1,2]}]",
+        folds=2,
+        out=tmp_path / "out",
+        jobs=0,
+    )
+    assert board["status"].tolist() == ["ok"]
 
 
 @pytest.mark.slow
