@@ -12,14 +12,17 @@ from cabinbench_datasets.own.reader import read_sheet
 from cabinbench_datasets.own.times import seconds
 
 UNITS = {"EDA": "µS", "TEMP": "°C", "HR": "bpm", "BVP": ""}
-DATE = r"(?:[12]\d{9}(?:[.,]\d+)?|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?)"
-RATE = r"(?:1|4|32|64)(?:[.,]0+)?"
-NEXT, END = r" *[,;\t] *", r"[ ,;\t]*\n\s*"
+# Not a spreadsheet's 1.55E+09, which has lost the time of day.
+DATE = r"(?:[12]\d{9}(?:[.,]\d+)?|[12][.,]\d{9,}e\+?0?9|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?)"
+RATE = r"[1-9]\d?(?:[.,]\d+)?(?:e\+?0?[01])?"
+NEXT, END = r" *[,;\t] *", r"[ ,;\t]*\n[\s,;]*"
+# Title rows: those that do not begin with a digit.
+TITLE = r"((?:(?! *\d).*\n){0,20}) *"
 LAYOUTS = {
-    "one": rf"{DATE}{END}{RATE}{END}",
-    "axes": rf"(?P<date>{DATE})(?:{NEXT}(?P=date)){{2}}{END}{RATE}(?:{NEXT}{RATE}){{2}}{END}",
-    "beats": rf"{DATE}{NEXT}IBI{END}",
-    "tags": rf"(?:{DATE}{END})+\Z",
+    "one": rf"{TITLE}{DATE}{END}{RATE}{END}",
+    "axes": rf"{TITLE}(?P<at>{DATE})(?:{NEXT}(?P=at)){{2}}{END}{RATE}(?:{NEXT}{RATE}){{2}}{END}",
+    "beats": rf"{TITLE}{DATE}{NEXT}IBI{END}",
+    "tags": rf"(\s*)(?:{DATE}{END})+\Z",
 }
 
 
@@ -36,16 +39,24 @@ class EmpaticaE4(Reader):
 
     def read(self, path: Path) -> Contents:
         with path.open(encoding=self.encoding, errors="replace") as file:
-            layout = _layout(head := file.read(16_384).removeprefix("\ufeff"))
-        if layout is None:
+            found = _layout(file.read(16_384).removeprefix("\ufeff"))
+        if found is None:
             raise InputError(f"{path} does not begin as an E4 file does, with its start and rate")
+        layout, title, body = found
         sensor = re.findall(rf"(?i)(?<![a-z])({'|'.join(UNITS)})(?![a-z])", path.stem)
         names = {"axes": ("x", "y", "z"), "beats": ("time", "IBI")}.get(
             layout, (sensor[-1].upper() if sensor else "value",)
         )
-        # In a file of one column, a comma can only be a decimal mark.
-        separator = next((mark for mark in ";\t" if mark in head), "," if names[1:] else ";")
-        format = Format(encoding=self.encoding, names=names, separator=separator, time_unit="s")
+        # In a file of one column, a comma before a digit can only be a decimal mark.
+        comma = "," if names[1:] or not re.search(r",\d", body) else ";"
+        separator = next((mark for mark in ";\t" if mark in body), comma)
+        format = Format(
+            encoding=self.encoding,
+            names=names,
+            separator=separator,
+            header=title or None,
+            time_unit="s",
+        )
         sheet = read_sheet(path, format)
         if layout == "tags":
             tags = seconds(sheet, names[0]).tolist()
@@ -65,6 +76,10 @@ class EmpaticaE4(Reader):
         return Contents(channels, zero=0.0)
 
 
-def _layout(head: str) -> str | None:
-    text = re.sub(r"\r\n?", "\n", head).replace('"', "").lstrip(" \n,;\t") + "\n"
-    return next((name for name, layout in LAYOUTS.items() if re.match(layout, text, re.I)), None)
+def _layout(head: str) -> tuple[str, int, str] | None:
+    """Return the kind of E4 file that begins so, its number of title rows, and the text below."""
+    text = re.sub(r"\r\n?", "\n", head).replace('"', "") + "\n"
+    for name, layout in LAYOUTS.items():
+        if found := re.match(layout, text, re.IGNORECASE):
+            return name, found[1].count("\n"), text[found.end(1) :]
+    return None

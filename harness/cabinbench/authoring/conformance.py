@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cabinbench.authoring.reader_checks import ReaderChecks
 from cabinbench.authoring.specimens import CLASSES, SUBJECTS, TEST, TRAIN, Y, rows_of, specimen
 from cabinbench.cache import Cache
 from cabinbench.contracts.context import Context, Unlabelled
@@ -100,6 +101,8 @@ def _examine(step: Step, registry: Registry, verdict: Verdict) -> None:
             verdict.skipped = str(error)  # its data is not on this machine
             return
         suites: list[Any] = [DatasetChecks(step)]
+    elif about.entry.kind == "reader":
+        suites = [ReaderChecks(step.build())]
     else:
         form = "samples" if about.takes == "samples" else "blocks"
         forms = about.kinds if about.entry.kind == "extractor" else (form,)

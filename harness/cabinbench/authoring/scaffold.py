@@ -10,7 +10,7 @@ from cabinbench.errors import InputError, unknown
 from cabinbench.registry.discovery import Registry
 from cabinbench.registry.hooks import KINDS
 
-TEMPLATES = {kind: kind for kind in KINDS if kind not in ("reader", "preprocessor")} | {
+TEMPLATES = {kind: kind for kind in KINDS if kind not in ("preprocessor",)} | {
     "end-to-end": "classifier"
 }
 

@@ -85,6 +85,10 @@ class Reader(Parameters):
         """Return the other files that `read` opens for this one. They too key the cache."""
         return ()
 
+    def example(self, folder: Path) -> Path | None:
+        """Write a small file of this format into `folder`, for `cabinbench check` to read."""
+        return None
+
     def read(self, path: Path) -> Contents:
-        """Return what the file holds, or raise an `InputError` that says what is wrong with it."""
+        """Return what the file holds. An error that it raises reaches the user with the path."""
         raise NotImplementedError(f"{type(self).__name__} has no read method")

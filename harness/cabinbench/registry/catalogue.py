@@ -23,6 +23,7 @@ from cabinbench.registry.discovery import Entry
 
 NEEDS = {
     "dataset": ("load",),
+    "reader": ("read",),
     "preprocessor": ("transform",),
     "extractor": ("transform",),
     "adapter": ("fit", "transform"),

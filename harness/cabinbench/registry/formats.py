@@ -35,7 +35,7 @@ def find_reader(path: str | Path, reader: str | None = None, encoding: str = "ut
         named.encoding = encoding
         return named
     readers, broken = _readers()
-    head = _head(path, encoding)
+    head = file_head(path, encoding)
     fitting = {
         name: candidate
         for name, cls in readers.items()
@@ -79,7 +79,8 @@ def _generality(reader: type[Reader]) -> tuple[bool, bool]:
     return "*" in reader.suffixes, reader.recognises is Reader.recognises
 
 
-def _head(path: Path, encoding: str) -> str:
+def file_head(path: Path, encoding: str) -> str:
+    """Return the start of a file as text, for a reader to recognise."""
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     with suppress(LookupError, UnicodeError):

@@ -14,6 +14,7 @@ from cabinbench import InputError, Interval
 from cabinbench.data.loaded import Loaded
 from cabinbench_datasets.own.recordings import Recordings
 from cabinbench_datasets.public.sim1 import Sim1
+from films import write_video
 
 SIM1 = Path(__file__).parents[3] / "examples/sim1_recordings.toml"
 BEGAN = datetime.datetime(2024, 3, 1, 10)
@@ -355,7 +356,7 @@ def test_an_opening_stretch_is_a_baseline_and_never_scored(study, tmp_path):
     *_, opening, drive = dataset.load()
     assert (opening.labels, opening.subject, drive.labels) == (None, "a", [(4, 10, "calm")])
     assert opening.streams["car"].values.ravel().tolist() == [0, 1, 2, 3]
-    assert len(opening.streams["voice"].read()[0]) == 4 * 8000
+    assert opening.streams["voice"].covered().tolist() == [[0, 4]]
 
 
 def test_a_row_of_units_is_converted_to_the_first_file(study):
@@ -393,3 +394,13 @@ def test_new_files_go_to_modalities_by_pattern_or_format(study, tmp_path):
     dataset.inputs = [tmp_path / "study.toml"]
     with pytest.raises(InputError, match="which modality"):
         list(dataset.load())
+
+
+def test_a_video_gives_frames_and_sound_on_one_clock(study, tmp_path):
+    tone = np.sin(np.arange(32_000) / 5).astype(np.float32) / 2
+    write_video(tmp_path / "a.mp4", np.zeros((50, 16, 16, 3), np.uint8), sound=(tone, 0))
+    description = '[modalities.face]\nfiles = "{subject}.mp4"\noffset = 3\n'
+    (one,) = study(description + '[modalities.voice]\nlike = "face"\ntrack = "sound"').load()
+    for stream in one.streams.values():
+        np.testing.assert_allclose(stream.covered(), [[3, 5]], atol=0.07)
+    assert one.streams["voice"].read()[0].std() == pytest.approx(tone.std(), rel=0.05)

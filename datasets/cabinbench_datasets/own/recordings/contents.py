@@ -85,4 +85,5 @@ def channel_sheet(path: Path, contents: Contents, source: Source, columns: Seque
     }
     if OWN_TIME in columns:
         cells[OWN_TIME] = pa.array(sample_times(path, lead, count, source.rate))
-    return Sheet(path, pa.table(cells), 1 + np.arange(count), source.plain())
+    units = {name: channel.unit for name, channel in channels.items()}
+    return Sheet(path, pa.table(cells), 1 + np.arange(count), source.plain(), units=units)

@@ -20,7 +20,7 @@ Labelling = str | list[Interval]
 
 def read_labelling(study: Study, source: Labels, file: Found) -> Iterator[tuple[Key, Labelling]]:
     source = study.on_own_clock(file, source)
-    sheet = study.sheet(file, source, source.deciding)
+    sheet = study.sheet(file, source, [*source.deciding, *source.where])
     labels = _row_labels(study, source, sheet)
     if source.start:
         for key, rows, start, end in spans(study, file, source, sheet):

@@ -66,15 +66,12 @@ def _field(files: Sequence[Found], name: str) -> np.ndarray:
 
 
 def _media(study: Study, modality: Modality, file: Found) -> Stream:
-    contents, offset = (
-        study.contents(file, modality),
-        study.offset(study.key(file.fields), modality),
-    )
+    contents = study.contents(file, modality)
+    offset = study.offset(study.key(file.fields), modality)
     if (frames := contents.frames) and modality.track != "sound":
         if modality.rate:
-            frames = replace(
-                frames, time=np.arange(len(frames.time)) / modality.rate, rate=modality.rate
-            )
+            time = np.arange(len(frames.time)) / modality.rate
+            frames = replace(frames, time=time, rate=modality.rate)
         return replace(frames, time=frames.time + offset)
     if not contents.sound or modality.track == "frames":
         raise InputError(f"{file.path} has no {modality.track or 'sound'}")
@@ -117,9 +114,8 @@ def _signals(
 ) -> Iterator[tuple[Key, Stream]]:
     modality = study.description.modalities[name]
     listed = modality.channels or []
-    sheet = study.sheet(
-        file, modality, list(listed.values() if isinstance(listed, dict) else listed)
-    )
+    wanted = [*(listed.values() if isinstance(listed, dict) else listed), *modality.where]
+    sheet = study.sheet(file, modality, wanted)
     channels = chosen_channels(study, name, sheet, [*modality.named, *labelling])
     study.declare_units(name, list(channels))
     decimal_mark(

@@ -25,6 +25,7 @@ from cabinbench_datasets.own.recordings.patterns import Found
 from cabinbench_datasets.own.sheet import Sheet, folded, tidy, zero_twins
 from cabinbench_datasets.own.times import seconds
 from cabinbench_datasets.readers import Tables
+from cabinbench_datasets.readers.common import reading
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Source)
@@ -132,7 +133,9 @@ class Study:
     def contents(self, file: Found, source: Source) -> Contents:
         which = file.path, source.reader, source.encoding
         if which not in self._opened:
-            self._opened[which] = self.reader(file, source).read(file.path)
+            reader = self.reader(file, source)
+            with reading(file.path, type(reader).__name__):
+                self._opened[which] = reader.read(file.path)
         return self._opened[which]
 
     def close_file(self) -> None:
