@@ -135,6 +135,9 @@ def _losses(arrival: np.ndarray, first: np.ndarray, interval: float) -> np.ndarr
         period = np.diff(arrival)[ordinary].sum() / np.diff(first)[ordinary].sum()
     delay = arrival - period * first
     nearby = sliding_window_view(np.pad(delay, CATCH_UP, "edge"), CATCH_UP)
-    late = 1 + np.flatnonzero(np.diff(delay) > 0.6 * interval)
+    # Where packets are punctual, even one lost sample shows.
+    least = min(0.6 * interval, 0.6 * period + 6 * np.quantile(np.abs(np.diff(delay)), 0.75))
+    late = 1 + np.flatnonzero(np.diff(delay) > least)
+    late = late[(late > 1) | (delay[1] - delay[0] > interval)]  # the first may be incomplete
     before = np.maximum(np.median(nearby[late], axis=1), delay[late - 1])
-    return late[nearby[late + CATCH_UP].min(axis=1) - before > 0.6 * interval]
+    return late[nearby[late + CATCH_UP].min(axis=1) - before > least]
