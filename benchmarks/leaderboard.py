@@ -15,7 +15,7 @@ from sklearn.metrics import accuracy_score, f1_score
 from timing import command, compare, timed
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from board.stores import Results
+from stores import Results
 
 PEER_ROWS = 50  # its time is linear in the rows, and is scaled up
 

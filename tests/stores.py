@@ -14,6 +14,10 @@ from cabinbench.store.migration import DEFAULTS
 COST = {"stage": "classify", "component": "c", "fit_s": 2.0, "predict_s": 0.1, "peak_mb": 50.0}
 
 
+def made_from(ingredient):
+    return {"ingredients": {ingredient: "old"}}
+
+
 class Results:
     """One table in a store, to which rows of a chosen skill are added."""
 
@@ -54,13 +58,17 @@ class Results:
         self.samples = pa.table(columns | unknown)
         self.store.add_table(self.record, lambda: self.samples)
 
-    def announce(self, seeds=(0,), access="inductive", key="k", error=None, name=None, **axes):
+    def announce(
+        self, seeds=(0,), access="inductive", key="k", error=None, name=None, about=None, **axes
+    ):
+        """`about` replaces keys of the row's record."""
         table = {name: self.record[name] for name in ("dataset", "protocol")}
+        split = {"split_seed": self.record["split_seed"], "folds": len(self.record["folds"])}
         row = {
             "id": digest(table, axes, self.record["shuffled"], self.record["split_seed"])[:10],
             "key": key,
             "table": None if error else self.id,
-            "axes": table | DEFAULTS | {"split_seed": 0, "folds": len(self.record["folds"])} | axes,
+            "axes": table | DEFAULTS | split | axes,
             "defaults": DEFAULTS,
             "ingredients": {},
             "seeds": list(seeds),
@@ -70,7 +78,12 @@ class Results:
             "provenance": {"python": "3.11"},
         } | ({"error": error} if error else {})
         row |= {"name": name} if name else {}
-        return self.store.add_row(row)
+        return self.store.add_row(row | (about or {}))
+
+    def outdate(self, ingredient):
+        """Make the rows stale that were added with `about=made_from(ingredient)`."""
+        edited = {"label": f"the code of {ingredient}", "digest": "new", "files": {}}
+        self.store.refresh({ingredient: edited})
 
     def add(self, skill, failing=(), unfinished=(), blanked=(), record=None, **row):
         """A row that knows the label with probability `skill`, and otherwise guesses."""
@@ -108,6 +121,16 @@ class Results:
         return pa.array(self.classes).take(probabilities.argmax(1))
 
 
+def study(rng, subjects, pipelines, classes=3, one_label=False):
+    """Sizes and counts of equally good pipelines, on subjects of unequal size and difficulty."""
+    sizes = rng.lognormal(4.5, 0.4, subjects).astype(int)
+    ease = rng.normal(0.6, 0.8, subjects) + rng.normal(0, 0.4, (pipelines, subjects))
+    right, eye = 1 / (1 + np.exp(-ease[..., None, None])), np.eye(classes)
+    shares = rng.dirichlet(np.full(classes, 5), subjects)
+    true = rng.multinomial(sizes, eye[shares.argmax(1)] if one_label else shares)
+    return sizes, rng.multinomial(true, right * eye + (1 - right) * (1 - eye) / (classes - 1))
+
+
 NAMES = ["<script>alert(1)</script>", "=1+1", "a|b", "50%_&", r"\input{x}$^$#~", "[*x*](y) 驾驶"]
 
 
@@ -121,6 +144,7 @@ def awkward_store(folder):
     ]
     trials = [{"params": {"C": c}, "score": c / 4, "state": "complete"} for c in (2, 1, 3)]
     record = {
+        "costs": [COST, COST | {"stage": "search"}],
         "notes": [NAMES[0] + "\x1b[2J\nmore"],
         "exhibits": [{"stage": "s", "component": NAMES[4], "title": NAMES[0]} | e for e in shown],
         "tuning": {"metric": "macro_f1", "inner_folds": 3, "chosen": {"C": 3}, "trials": trials},

@@ -56,4 +56,6 @@ from .registry.hooks import (
     hookimpl as hookimpl,
 )
 from .reporting.boards import figures as figures, leaderboard as leaderboard, render as render
+from .reporting.comparing import Comparison as Comparison, compare as compare
+from .reporting.publishing import publish as publish
 from .store.metrics import confusion as confusion, score as score

@@ -95,13 +95,23 @@ def leaderboard(
     output: Annotated[Path | None, Option(help="A file to write instead.")] = None,
     show: Show = None,
     row: Annotated[Texts, Option(help="Whose figures to draw; the leaders' by default.")] = None,
+    new_samples: Annotated[
+        bool, Option("--new-samples", help="Publish over a leaderboard of other samples.")
+    ] = False,
 ) -> None:
-    """Rank the stored results of one run or several.
+    """Rank the results of runs and of published folders, such as results/sim1.
 
-    With --format svg or pdf, write the report's figures into the folder --output.
+    With --format svg or pdf, write the report's figures into the folder --output. With --format
+    published, write a folder there that others can merge with their runs.
     """
     from cabinbench.reporting.boards import figures, render
+    from cabinbench.reporting.publishing import publish
 
+    if format == "published":
+        if output is None:
+            raise InputError("name the folder to write, as in --output results/mine")
+        print(*publish(*folders, output=output, new_samples=new_samples), sep="\n")
+        return
     if format in ("svg", "pdf"):
         print(
             *figures(*folders, output=output or "figures", format=format, rows=row or ()), sep="\n"
@@ -113,6 +123,23 @@ def leaderboard(
         output.write_text(text.rstrip("\n") + "\n", encoding="utf-8")
     else:
         print(text.rstrip("\n"))
+
+
+@app.command()
+def compare(
+    folders: list[Path],
+    row: Annotated[list[str], Option(help="An id, a name or a classifier. Give it twice: A, B.")],
+    format: Annotated[str, Option(help="json or text.")] = "json",
+) -> None:
+    """Test row A against row B: the difference in macro-F1, and who gained and lost."""
+    from dataclasses import asdict
+
+    from cabinbench.reporting import comparing
+
+    if format not in ("json", "text"):
+        raise InputError(f"the format is json or text, not '{format}'")
+    found = comparing.compare(*folders, rows=row)
+    print(json.dumps(asdict(found), indent=2) if format == "json" else found)
 
 
 @app.command("list")
@@ -253,6 +280,8 @@ def _width() -> int:
 
 
 def main() -> None:
+    # Windows writes redirected output in a legacy code page, which lacks most characters.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="cabinbench")
     except (InputError, OSError) as error:

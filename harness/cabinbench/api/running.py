@@ -41,7 +41,7 @@ class Preview:
     def __str__(self) -> str:
         from tabulate import tabulate
 
-        from cabinbench.reporting.render.sheets import plain, wrap
+        from cabinbench.reporting.render.strings import plain, wrap
 
         varied = [axis for axis in AXES if len({row[axis] for row in self.rows}) > 1]
         axes = ["name"] * any(row["name"] for row in self.rows)

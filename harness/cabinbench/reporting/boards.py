@@ -1,15 +1,14 @@
-"""The leaderboard: scores, intervals and comparisons, computed from stores alone.
-
-results -> predictions -> ranking (bootstrap) -> comparisons -> records | sheets -> text | report
-"""
+"""The leaderboard of stores and published folders: as a DataFrame, as text, or as figures."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cabinbench.errors import InputError, unknown
-from cabinbench.reporting.render import records, sheets, text
-from cabinbench.reporting.statistics.ranking import columns, rank
+from cabinbench.reporting import columns
+from cabinbench.reporting.render import records, text
+from cabinbench.reporting.render.sections import sections
+from cabinbench.reporting.statistics.ranking import rank
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,14 +19,18 @@ FORMATS = ("table", "md", "csv", "json", "latex", "html")
 def leaderboard(
     *folders: str | Path, metrics: Sequence[str] = (), tables: Collection[str] | None = None
 ) -> "pd.DataFrame":
-    """The rows of these stores, best first within each table and access."""
-    import pandas as pd
+    """The rows of these stores or published folders, best first within each table and access.
 
-    return pd.DataFrame(records.records(rank(folders, metrics, tables)))
+    `metrics` adds columns, and `tables` keeps only the tables with these ids.
+    """
+    from cabinbench.reporting.render.notebook import LeaderboardFrame
+
+    return LeaderboardFrame.of(rank(folders, metrics, tables))
 
 
 def validate(format: str, metrics: Sequence[str]) -> None:
-    columns(metrics)
+    """Refuse an unknown format or column, before any work is done."""
+    columns.chosen(metrics)
     if format not in FORMATS:
         raise InputError(unknown("format", format, FORMATS))
 
@@ -48,7 +51,7 @@ def render(
     if format == "html":
         from cabinbench.reporting.render.report import report
 
-        return report(rank(folders, ["robustness", "cost", *metrics], tables))
+        return report(rank(folders, [*columns.IN_THE_REPORT, *columns.chosen(metrics)], tables))
     board = rank(folders, metrics, tables)
     match format:
         case "json":
@@ -56,10 +59,10 @@ def render(
         case "csv":
             return records.as_csv(board)
         case "md":
-            return text.markdown(sheets.sheets(board))
+            return text.markdown(sections(board))
         case "latex":
-            return text.latex(sheets.sheets(board))
-    return text.terminal(sheets.sheets(board), width)
+            return text.latex(sections(board))
+    return text.terminal(sections(board), width)
 
 
 def figures(
@@ -73,4 +76,4 @@ def figures(
 
     if format not in ("svg", "pdf"):
         raise InputError(unknown("figure format", format, ("svg", "pdf")))
-    return export(rank(folders, ["cost"], None), Path(output), format, rows)
+    return export(rank(folders, ["cost"]), Path(output), format, rows)

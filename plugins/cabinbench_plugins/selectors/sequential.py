@@ -104,7 +104,7 @@ class Sequential(Selector):
         order = np.argsort(-self.importances_, kind="stable")
         ranked = np.flatnonzero(self.support_)[order]
         names = [context.columns[c] if context.columns else str(c) for c in ranked]
-        context.report.ranking(f"{self._name}: chosen columns", names, self.importances_[order])
+        context.report.ranking(f"{self._name}: importance", names, self.importances_[order])
 
 
 class Sfs(Sequential):

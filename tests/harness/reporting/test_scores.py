@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from cabinbench import InputError
 from cabinbench.reporting.boards import leaderboard, render
-from stores import Results
+from stores import COST, Results
 
 
 @pytest.mark.parametrize("positive", [None, "tired"])
@@ -50,6 +50,15 @@ def test_robustness_and_cost(tmp_path):
     assert both.without_gaze == pytest.approx(metrics.f1_score(true, blanked.gaze, average="macro"))
     assert (both.fit_s, both.predict_ms, both.peak_mb) == pytest.approx((4, 1, 50))
     assert np.isnan([one.without_gaze, one.log_loss]).all()
+
+
+def test_a_search_counts_in_the_cost_and_an_untimed_one_is_noted(tmp_path):
+    results, tuning = Results(tmp_path), {"metric": "macro_f1", "chosen": {}, "trials": []}
+    search = COST | {"stage": "search", "fit_s": 30.0, "predict_s": 0.0}
+    results.add(0.8, classifier="timed", record={"tuning": tuning, "costs": [COST, search]})
+    results.add(0.5, classifier="untimed", record={"tuning": tuning})
+    assert list(leaderboard(tmp_path, metrics=["cost"])["fit_s"]) == [32, 4]
+    assert "(untimed): fit time leaves out the search" in render(tmp_path, metrics=["cost"])
 
 
 def test_only_finished_rows_are_ranked_and_transductive_ones_apart(tmp_path):

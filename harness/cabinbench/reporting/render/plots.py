@@ -1,7 +1,6 @@
-"""Figures, drawn by Matplotlib for the report and for papers alike."""
+"""Figures for papers, drawn by Matplotlib. The HTML report draws its own, in `page/charts.js`."""
 
 import io
-import re
 import textwrap
 import warnings
 from collections.abc import Callable, Collection, Iterator
@@ -16,16 +15,24 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from cabinbench.errors import InputError, unknown
-from cabinbench.reporting.render.exhibits import Exhibit, exhibits
+from cabinbench.reporting.render.exhibits import (
+    BarChart,
+    Chart,
+    ConfusionChart,
+    DriverChart,
+    LineChart,
+    exhibits,
+)
 from cabinbench.reporting.render.naming import labels
-from cabinbench.reporting.render.sheets import flags_of, plain, wrap
-from cabinbench.reporting.statistics.comparisons import Gap, gaps
-from cabinbench.reporting.statistics.ranking import Board
-from cabinbench.reporting.statistics.results import Row, Table
+from cabinbench.reporting.render.sections import flags_of
+from cabinbench.reporting.render.strings import flagged, plain, slug, wrap
+from cabinbench.reporting.statistics.comparisons import LeakGap, leak_gaps
+from cabinbench.reporting.statistics.tables import Board, BoardRow, BoardTable, finished
 
 Plot = Callable[[Axes], None]
 BLUE, ORANGE, GREY = "#1f5fa8", "#c2500f", "#8a94a0"
 WIDTH = 5.2  # inches
+MOST_BARS = 40  # about a page
 STYLE: dict[Any, Any] = {
     **{"font.size": 9, "axes.titlesize": 9, "legend.frameon": False, "legend.fontsize": 8},
     **{"axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": GREY},
@@ -36,15 +43,14 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def draw(plot: Plot, format: str, title: str = "") -> bytes:
+def draw(plot: Plot, format: str, title: str) -> bytes:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(WIDTH, 3), layout="constrained")
         plot(figure.add_subplot())
-        if title:
-            lines = textwrap.wrap(plain(title), 70)
-            figure.suptitle("\n".join(lines), fontsize=9)
-            figure.set_figheight(figure.get_figheight() + 0.18 * len(lines))
+        lines = textwrap.wrap(plain(title), 70)
+        figure.suptitle("\n".join(lines), fontsize=9)
+        figure.set_figheight(figure.get_figheight() + 0.18 * len(lines))
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}[format]
         figure.savefig(out := io.BytesIO(), format=format, metadata=undated)
     return out.getvalue()
@@ -57,40 +63,38 @@ def export(board: Board, folder: Path, format: str, ids: Collection[str]) -> lis
     folder.mkdir(parents=True, exist_ok=True)
     paths = []
     for number, (name, about, flags, plot) in enumerate(_figures(board, ids), 1):
-        slug = re.sub(r"[^a-z0-9]+", "-", f"{name[:40]} {about[:60]}".lower()).strip("-")
-        paths.append(folder / f"{number:02}-{slug}.{format}")
-        title = f"{name}: {about}" + f" ({', '.join(flags)})" * bool(flags)
-        paths[-1].write_bytes(draw(plot, format, title))
+        paths.append(folder / f"{number:02}-{slug(f'{name[:40]} {about[:60]}')}.{format}")
+        paths[-1].write_bytes(draw(plot, format, flagged(f"{name}: {about}", flags)))
     return paths
 
 
 def _figures(board: Board, ids: Collection[str]) -> Iterator[tuple[str, str, list[str], Plot]]:
-    for gap in gaps(board.tables):
+    for gap in leak_gaps(board.tables):
         flags = flags_of([gap.honest], [gap.pairs[0][0]])
-        yield "Leak gap", gap.honest.record["dataset"], flags, partial(leak_gap, gap)
+        yield "Leak gap", gap.honest.dataset_title, flags, partial(leak_gap, gap)
     for table in board.tables:
         for rows in table.by_access().values():
-            ranked, flags = [row for row in rows if row.status == "ok"], flags_of([table], rows)
+            ranked, flags = finished(rows), flags_of([table], rows)
             for name, plot in table_plots(table, ranked).items():
-                yield name, table.name, flags, plot
+                yield name, table.title, flags, plot
             for row, label in zip(ranked, labels(ranked) if ranked else ()):
                 if row.record["id"] in ids or (not ids and row is ranked[0]):
-                    for exhibit in exhibits(table, row):
-                        plot = partial(EXHIBITS[exhibit["kind"]], exhibit)
-                        yield exhibit["title"], f"{label} on {table.name}", flags, plot
+                    for chart in exhibits(table, row):
+                        plot = partial(_chart, chart)
+                        yield chart.title, f"{label} on {table.title}", flags, plot
 
 
-def table_plots(table: Table, ranked: list[Row]) -> dict[str, Plot]:
+def table_plots(table: BoardTable, ranked: list[BoardRow]) -> dict[str, Plot]:
     colour = ORANGE if table.record["leaky"] else BLUE
     plots: dict[str, Plot] = {}
     if ranked:
         plots["Scores and intervals"] = partial(intervals, ranked, colour)
-    if timed := [row for row in ranked if row.scores["fit_s"]]:
+    if timed := [row for row in ranked if row.scores.get("fit_s") and not row.search_is_untimed]:
         plots["Score against cost"] = partial(cost, timed, colour)
     return plots
 
 
-def leak_gap(gap: Gap, axes: Axes) -> None:
+def leak_gap(gap: LeakGap, axes: Axes) -> None:
     pairs = gap.pairs[:6]
     y = _name_rows(axes, labels([row for row, _ in gap.pairs])[:6], margin=0.9)
     honest, leaky = ([pair[side].macro_f1 for pair in pairs] for side in (0, 1))
@@ -101,7 +105,7 @@ def leak_gap(gap: Gap, axes: Axes) -> None:
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, reverse=True, borderaxespad=0)
 
 
-def intervals(rows: list[Row], colour: str, axes: Axes) -> None:
+def intervals(rows: list[BoardRow], colour: str, axes: Axes) -> None:
     shown = rows[:12]
     names = [f"#{row.rank} {name}" for row, name in zip(shown, labels(rows))]
     for y, row in zip(_name_rows(axes, names, least=2.6), shown):
@@ -113,8 +117,8 @@ def intervals(rows: list[Row], colour: str, axes: Axes) -> None:
     axes.set_xlabel(label + _first(len(shown), len(rows)))
 
 
-def cost(rows: list[Row], colour: str, axes: Axes) -> None:
-    """Rows that no cheaper row beats are joined. Marks give the rank."""
+def cost(rows: list[BoardRow], colour: str, axes: Axes) -> None:
+    """Macro-F1 against fit time, with a line through the rows that no cheaper row beats."""
     _set_height(axes, 2.6 if len(rows) < 8 else 3.4)
     seconds = np.array([row.scores["fit_s"] for row in rows])
     scores = np.array([row.macro_f1 for row in rows])
@@ -134,8 +138,20 @@ def cost(rows: list[Row], colour: str, axes: Axes) -> None:
     axes.grid()
 
 
-def _matrix(exhibit: Exhibit, axes: Axes) -> None:
-    counts, names = np.array(exhibit["counts"]), [_short(name) for name in exhibit["names"]]
+def _chart(chart: Chart, axes: Axes) -> None:
+    match chart:
+        case ConfusionChart():
+            _confusion(chart, axes)
+        case DriverChart():
+            _drivers(chart, axes)
+        case BarChart():
+            _bars(chart, axes)
+        case LineChart():
+            _lines(chart, axes)
+
+
+def _confusion(chart: ConfusionChart, axes: Axes) -> None:
+    counts, names = np.array(chart.counts), [_short(name) for name in chart.names]
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1)
     for (y, x), count in np.ndenumerate(counts):
@@ -147,27 +163,26 @@ def _matrix(exhibit: Exhibit, axes: Axes) -> None:
     axes.set(xlabel="predicted", ylabel="true", ylim=(len(names), 0))
 
 
-def _bars(exhibit: Exhibit, axes: Axes) -> None:
-    axes.barh(_name_rows(axes, exhibit["names"]), exhibit["values"], color=BLUE)
+def _bars(chart: BarChart, axes: Axes) -> None:
+    names = chart.names[:MOST_BARS]
+    axes.barh(_name_rows(axes, names), chart.values[:MOST_BARS], color=BLUE)
+    axes.set_xlabel(_first(len(names), len(chart.names)))
 
 
-def _strip(exhibit: Exhibit, axes: Axes) -> None:
-    axes.bar(range(len(exhibit["values"])), exhibit["values"], color=BLUE)
+def _drivers(chart: DriverChart, axes: Axes) -> None:
+    axes.bar(range(len(chart.values)), np.maximum(chart.values, 0.008), color=BLUE)  # 0 shows too
     axes.set(xticks=[], xlabel="drivers, worst first", ylabel="accuracy", ylim=(0, 1))
 
 
-def _lines(exhibit: Exhibit, axes: Axes) -> None:
-    names = list(dict.fromkeys(line["name"] for line in exhibit["lines"]))
+def _lines(chart: LineChart, axes: Axes) -> None:
+    names = list(dict.fromkeys(name for name, _ in chart.lines))
     drawn = {}
-    for line in exhibit["lines"]:
-        x, y = np.reshape(line["points"], (-1, 2)).T
-        colour = f"C{names.index(line['name'])}"
-        drawn[line["name"]] = axes.plot(x, y, ".-", color=colour, linewidth=1, markersize=2)[0]
+    for name, points in chart.lines:
+        x, y = np.reshape(points, (-1, 2)).T
+        colour = f"C{names.index(name)}"
+        drawn[name] = axes.plot(x, y, ".-", color=colour, linewidth=1, markersize=2)[0]
     axes.legend(list(drawn.values()), list(map(plain, drawn)))
-    axes.set(xlabel=plain(exhibit["x_label"]), ylabel=plain(exhibit["y_label"]))
-
-
-EXHIBITS = {"matrix": _matrix, "bars": _bars, "strip": _strip, "lines": _lines}
+    axes.set(xlabel=plain(chart.x_label), ylabel=plain(chart.y_label))
 
 
 def _name_rows(axes: Axes, names: list[str], margin: float = 0.7, least: float = 0) -> np.ndarray:
@@ -185,7 +200,7 @@ def _name_rows(axes: Axes, names: list[str], margin: float = 0.7, least: float =
 
 
 def _short(name: str) -> str:
-    """At most three lines. The middle goes, since a name's end says as much as its start."""
+    """Wrap a name to three lines at most, cutting its middle if it is longer."""
     lines = wrap(plain(name), 32).splitlines()
     return "\n".join(lines if len(lines) <= 3 else [lines[0], lines[1] + "…", lines[-1]])
 

@@ -1,7 +1,7 @@
-"""Intervals and simultaneous tests, by drawing whole units (subjects) with replacement.
+"""An interval for each score, by drawing whole units (subjects) with replacement.
 
-The plain bootstrap takes the spread of a few units for the truth, and so is too sure of itself.
-Both its uses here are widened to Student's t, on the effective number of units.
+With few units the plain bootstrap's intervals are too narrow, so they are widened
+to Student's t, on the effective number of units.
 """
 
 from math import expm1, sqrt
@@ -11,15 +11,13 @@ import numpy as np
 
 DRAWS = 2000
 LEVEL = 0.95
-# In simulation max-T errs up to two points more often than its level says, so this gives 5%.
-TEST_LEVEL = 0.97
 ROUNDING = 1e-6  # of draws, which are single precision
 FEWEST = 5  # with fewer units there are no intervals
 ENOUGH = 30  # with fewer, the table warns
 
 
 class Bootstrap:
-    """One set of draws for all rows of a table, so that their differences are paired."""
+    """One seeded set of draws, shared by all rows of a table."""
 
     def __init__(self, sizes: np.ndarray, seed: int = 0) -> None:
         """`sizes` is each unit's number of samples."""
@@ -30,7 +28,7 @@ class Bootstrap:
         self._weights = np.ascontiguousarray(drawn.T, dtype=np.float32)
 
     def resample(self, counts: np.ndarray) -> np.ndarray:
-        """From counts by seed, unit and two classes to counts by seed, draw and two classes."""
+        """Sum the confusion matrices of each draw's units. The axis of units becomes the draws."""
         seeds, units, k, _ = counts.shape
         by_cell = counts.reshape(seeds, units, k * k).transpose(0, 2, 1).astype(np.float32)
         # Draws lie next to each other in memory, which makes sums over classes fast.
@@ -49,21 +47,6 @@ class Bootstrap:
         low, high = (round(float(ordered[round(level * (DRAWS - 1))]), 6) for level in levels)
         return min(low, estimate), max(high, estimate)
 
-    def tied(self, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        """Which rows cannot be told from the best, by max-T. `draws` is rows by draws.
-
-        The leader was picked on these same data, so the threshold is that of the largest
-        standardised difference among all pairs, not just among the leader's.
-        """
-        centred = draws - draws.mean(1, keepdims=True, dtype=np.float64)
-        covariance = centred @ centred.T / DRAWS
-        variance = covariance.diagonal()
-        error = np.sqrt(np.maximum(variance[:, None] + variance - 2 * covariance, 1e-12))
-        largest = _largest_t(centred.astype(np.float32), error.astype(np.float32))
-        threshold = self._widened(float(np.quantile(largest, TEST_LEVEL)))
-        leader = scores.argmax()
-        return scores[leader] - scores <= threshold * error[leader]
-
     def _widened(self, z: float) -> float:
         """Student's quantile at the level of the normal quantile z, in bootstrap standard errors.
 
@@ -71,14 +54,3 @@ class Bootstrap:
         """
         df = self.effective - 1
         return sqrt((df + 1) * expm1(z**2 * (df - 1.5) / (df - 1) ** 2))
-
-
-def _largest_t(centred: np.ndarray, error: np.ndarray) -> np.ndarray:
-    """Each draw's largest |row i - row j| / error[i, j]."""
-    largest = np.zeros(DRAWS, dtype=np.float32)
-    for i in range(1, len(centred)):
-        t = centred[:i] - centred[i]
-        np.abs(t, out=t)
-        t /= error[i, :i, None]
-        np.maximum(largest, t.max(0), out=largest)
-    return largest

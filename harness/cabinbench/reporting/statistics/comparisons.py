@@ -1,58 +1,84 @@
 """What shows only across rows: the leak gap, components' effects, and means over tables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 
-from cabinbench.reporting.statistics.results import Row, Table, grouped
+from cabinbench.reporting.statistics.tables import (
+    BoardRow,
+    BoardTable,
+    Bounds,
+    finished,
+    grouped,
+)
+from cabinbench.store.records import ACCESS_LEVELS, Access, widest
+
+Pair = tuple[BoardRow, BoardRow]
 
 
 @dataclass
-class Gap:
+class Difference:
+    """The mean change in macro-F1 from the first row of each pair to the second."""
+
+    change: float
+    interval: Bounds | None  # None, like `p`, where there are too few units
+    p: float | None
+
+
+@dataclass
+class LeakGap:
     """The pipelines that ran on the same samples under an honest and a leaky split."""
 
-    honest: Table
-    leaky: Table
-    pairs: list[tuple[Row, Row]]  # honest and leaky; the best leaky score comes first
+    honest: BoardTable
+    leaky: BoardTable
+    pairs: list[Pair]  # honest and leaky; the best leaky score comes first
 
     @property
     def headline(self) -> float:
-        """The gap of the pipeline that someone who trusted the leaky split would report."""
+        """The gap of the pipeline that scores best under the leaky split."""
         honest, leaky = self.pairs[0]
         return leaky.macro_f1 - honest.macro_f1
 
 
 @dataclass
 class Effect:
-    """The mean change in macro-F1 when `value` replaces `baseline` and all else is equal."""
+    """What happens to macro-F1 when `value` replaces `baseline` and all else is equal."""
 
     axis: str
     value: str
     baseline: str
-    change: float
-    interval: tuple[float, float] | None
-    pairs: int
-    transductive: bool
+    pairs: list[Pair]  # with the baseline, and with the value
+    difference: Difference
+
+    @property
+    def value_access(self) -> Access:
+        """The access that the value itself brings; "inductive" if it widens that of no pair."""
+        return _added_access(self.pairs)
+
+    @property
+    def baseline_access(self) -> Access:
+        return _added_access([(new, old) for old, new in self.pairs])
 
 
 @dataclass
 class MeanRanks:
     """The pipelines that finished on each of several datasets under one protocol."""
 
-    tables: list[Table]
-    rows: list[tuple[float, Row]]
+    tables: list[BoardTable]
+    pipelines: list[tuple[float, list[BoardRow]]]  # the mean rank, and the row in each table
 
 
 @dataclass
-class Repeated:
-    """A pipeline with equal seeds in each of several splits; None where it did not run."""
+class PipelineOverSplits:
+    """A pipeline's row in each of several splits, with equal seeds; None where it did not run."""
 
-    rows: list[Row | None]
+    rows: list[BoardRow | None]
 
     @property
-    def row(self) -> Row:
-        return next(filter(None, self.rows))
+    def present(self) -> list[BoardRow]:
+        return [row for row in self.rows if row]
 
     def scores(self, name: str) -> list[float | None]:
         return [row.scores.get(name) if row else None for row in self.rows]
@@ -64,35 +90,42 @@ class Repeated:
 
 
 @dataclass
-class Repeats:
+class RepeatedSplits:
     """The tables of one protocol under several split seeds, and their pipelines, best first."""
 
-    tables: list[Table]
-    pipelines: list[Repeated]
+    tables: list[BoardTable]
+    pipelines: list[PipelineOverSplits]
 
 
-def gaps(tables: list[Table]) -> list[Gap]:
-    real = [table for table in tables if not table.record["shuffled"]]
+def difference(table: BoardTable, pairs: Sequence[Pair]) -> Difference:
+    """Test the mean difference of rows that were all scored on the units of `table`."""
+    change = fmean(new.macro_f1 - old.macro_f1 for old, new in pairs)
+    if not table.test.usable:
+        return Difference(change, None, None)
+    by_unit = np.mean([new.contributions - old.contributions for old, new in pairs], axis=0)
+    return Difference(change, table.test.interval(by_unit), table.test.p_value(by_unit))
+
+
+def leak_gaps(tables: list[BoardTable]) -> list[LeakGap]:
+    real = [table for table in tables if not table.record["shuffled"] and table.ranked]
     found = []
     for leaky in (table for table in real if table.record["leaky"]):
         own = leaky.record
         rivals = (t for t in real if t.record["data"] == own["data"] and t.record["leaky"] is False)
-        for splits in grouped(
-            ((t.record["protocol"], len(t.record["folds"])), t) for t in rivals
-        ).values():
+        for splits in grouped((design(table), table) for table in rivals).values():
             honest = min(splits, key=lambda t: t.record["split_seed"] != own["split_seed"])
-            twins = _pipelines(honest.ranked)
+            twins = _by_pipeline(honest.ranked)
             pairs = grouped(
                 (row.access, (twins[pipeline], row))
-                for pipeline, row in _pipelines(leaky.ranked).items()
+                for pipeline, row in _by_pipeline(leaky.ranked).items()
                 if pipeline in twins
             )
-            found += [Gap(honest, leaky, alike) for alike in pairs.values()]
+            found += [LeakGap(honest, leaky, alike) for alike in pairs.values()]
     return found
 
 
-def effects(table: Table) -> list[Effect]:
-    rows = list(_pipelines(table.ranked).values())
+def effects(table: BoardTable) -> list[Effect]:
+    rows = list(_by_pipeline(table.ranked).values())
     found = []
     for axis in rows[0].defaults if rows else ():
         values = grouped((row.axes[axis], row) for row in rows)
@@ -103,56 +136,58 @@ def effects(table: Table) -> list[Effect]:
         changes = []
         for value, users in values.items():
             if pairs := [(twins[p], r) for r in users if (p := r.pipeline(but=axis)) in twins]:
-                changes.append(_effect(table, axis, value, baseline, pairs))
-        found += sorted(changes, key=lambda effect: -effect.change)
+                changes.append(Effect(axis, value, baseline, pairs, difference(table, pairs)))
+        found += sorted(changes, key=lambda effect: -effect.difference.change)
     return found
 
 
-def _effect(
-    table: Table, axis: str, value: str, baseline: str, pairs: list[tuple[Row, Row]]
-) -> Effect:
-    change = fmean(new.macro_f1 - old.macro_f1 for old, new in pairs)
-    draws = np.mean([new.draws - old.draws for old, new in pairs], axis=0)
-    interval = table.bootstrap.interval(change, draws) if table.bootstrap.usable else None
-    transductive = any(row.access == "transductive" for pair in pairs for row in pair)
-    return Effect(axis, value, baseline, change, interval, len(pairs), transductive)
+def _added_access(pairs: list[Pair]) -> Access:
+    level = ACCESS_LEVELS.index
+    return widest(new.access for old, new in pairs if level(new.access) > level(old.access))
 
 
-def repeats(tables: list[Table]) -> list[Repeats]:
+def design(table: BoardTable) -> tuple[str, str, int, bool]:
+    """What tables share if they differ only in their split seed."""
+    record = table.record
+    return record["data"], record["protocol"], len(record["folds"]), record["shuffled"]
+
+
+def repeated_splits(tables: list[BoardTable]) -> list[RepeatedSplits]:
     designs = grouped(
-        ((t.record["data"], t.record["dataset"], t.record["protocol"], len(t.record["folds"])), t)
-        for t in tables
-        if _dealt(t) and not t.record["shuffled"]
+        (design(table), table)
+        for table in tables
+        if _depends_on_split_seed(table) and not table.record["shuffled"] and not table.is_stale
     )
     found = []
     for splits in (splits for splits in designs.values() if len(splits) > 1):
-        ran = [grouped(((r.pipeline(), *r.record["seeds"]), r) for r in t.rows) for t in splits]
+        ran = [
+            grouped(((r.pipeline(), *r.record["seeds"]), r) for r in table.rows if not r.stale)
+            for table in splits
+        ]
         pipelines = [
-            Repeated([rows[key][0] if key in rows else None for rows in ran])
+            PipelineOverSplits([rows[key][0] if key in rows else None for rows in ran])
             for key in dict.fromkeys(key for rows in ran for key in rows)
         ]
         pipelines.sort(key=lambda pipeline: -(pipeline.mean("macro_f1") or -1))
-        by_access = grouped((pipeline.row.access, pipeline) for pipeline in pipelines)
-        found += [Repeats(splits, by_access[access]) for access in sorted(by_access)]
+        levels = grouped((widest(row.access for row in p.present), p) for p in pipelines)
+        found += [RepeatedSplits(splits, levels[each]) for each in ACCESS_LEVELS if each in levels]
     return found
 
 
-def _dealt(table: Table) -> bool:
-    """Whether the split seed decides what is held out together."""
+def _depends_on_split_seed(table: BoardTable) -> bool:
     protocol, record = table.record["protocol"].partition("[")[0], table.record
     if protocol == "subject":
         return len(record["folds"]) != record["subjects"]
     return protocol in ("random", "recording")
 
 
-def mean_ranks(tables: list[Table]) -> list[MeanRanks]:
-    """Each dataset counts once, however many of its splits there are."""
+def mean_ranks(tables: list[BoardTable]) -> list[MeanRanks]:
+    """Average pipelines' ranks over datasets. Each counts once, however many splits it has."""
     contests = grouped(
-        ((table.record["protocol"], access), (table, finished))
+        ((table.record["protocol"], access), (table, pipelines))
         for table in tables
         for access, rows in table.by_access().items()
-        if not table.record["shuffled"]
-        and len(finished := _pipelines([row for row in rows if row.status == "ok"])) > 1
+        if not table.record["shuffled"] and len(pipelines := _by_pipeline(finished(rows))) > 1
     )
     found = []
     for entries in contests.values():
@@ -164,7 +199,8 @@ def mean_ranks(tables: list[Table]) -> list[MeanRanks]:
         if len(ranks) > 1 and len(common) > 1:
             means = np.mean([np.mean(splits, axis=0) for splits in ranks.values()], axis=0)
             placed = [
-                (float(means[i]), entries[0][1][common[i]]) for i in means.argsort(stable=True)
+                (float(means[i]), [rows[common[i]] for _, rows in entries])
+                for i in means.argsort(stable=True)
             ]
             found.append(MeanRanks([table for table, _ in entries], placed))
     return found
@@ -175,6 +211,6 @@ def _ranks(scores: np.ndarray) -> np.ndarray:
     return (scores > scores[:, None]).sum(1) + ((scores == scores[:, None]).sum(1) + 1) / 2
 
 
-def _pipelines(rows: list[Row]) -> dict[tuple[str, ...], Row]:
-    """Where merged stores hold a pipeline twice, its better row stands for it."""
+def _by_pipeline(rows: list[BoardRow]) -> dict[tuple[str, ...], BoardRow]:
+    """The row of each pipeline. Where merged folders hold a pipeline twice, the better row."""
     return {key: copies[0] for key, copies in grouped((r.pipeline(), r) for r in rows).items()}

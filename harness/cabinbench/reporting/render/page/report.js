@@ -1,139 +1,119 @@
-// Sorting, filtering, and a row's details. Stored text only ever becomes a text node.
-const details = JSON.parse(document.getElementById("details").textContent);
-const dialog = document.querySelector("dialog");
-const COLOURS = ["#1f5fa8", "#c2500f", "#2b8a5e", "#8a4fb0", "#8a7a12", "#5b6673"];
+// Filtering and navigation. The address holds the state: #q=WORDS&AXIS=VALUE&row=ID.
+const rows = JSON.parse(document.getElementById("details").textContent);
+const [search, matching, clear] = ["filter", "matching", "clear"].map((id) => document.getElementById(id));
+const rowsOf = (line) => line.dataset.rows.split(" ").map((number) => rows[number]);
+const address = () => new URLSearchParams(location.hash.slice(1));
 
-function build(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat(2).filter((child) => child !== ""));
-  return node;
-}
-const html = (tag, attributes, ...children) => build(document.createElement(tag), attributes, children);
-const svg = (tag, attributes, ...children) =>
-  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const menus = Object.keys(rows[0]?.values ?? {}).flatMap((axis) => {
+  const values = [...new Set(rows.map((row) => row.values[axis]))];
+  const options = values.filter(Boolean).sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  return values.length < 2 ? [] : html("select", { name: axis, "aria-label": axis },
+    html("option", { value: "" }, `any ${axis.replace("_", " ")}`), options.map((value) => html("option", { value }, value)));
+});
+document.getElementById("menus").append(...menus);
 
-function sortBy(heading) {
-  const table = heading.closest("table");
-  const reversed = { ascending: "descending", descending: "ascending" }[heading.ariaSort];
-  const order = reversed ?? heading.dataset.numbers ?? "ascending";
-  for (const other of table.tHead.rows[0].cells) other.ariaSort = null;
-  heading.ariaSort = order;
-  const sign = order === "ascending" ? 1 : -1;
-  const text = (row) => row.cells[heading.cellIndex].textContent;
-  const number = (row) => parseFloat(text(row).replace(/^[[<]|,(?=\d)/g, ""));
-  const compare = heading.dataset.numbers
-    ? (a, b) => isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b))
-    : (a, b) => sign * text(a).localeCompare(text(b), "en", { numeric: true });
-  table.tBodies[0].append(...[...table.tBodies[0].rows].sort(compare));
+// A word means the terms that equal it or, if there are none, those that begin with it.
+function testFor(word) {
+  const [, axis, value] = word.match(/^(\w+)=(.*)/) ?? [];
+  const onAxis = rows.some((row) => Object.hasOwn(row.terms, axis));
+  const wanted = onAxis ? value : word;
+  const terms = (row) => (onAxis ? row.terms[axis] ?? [] : Object.values(row.terms).flat());
+  const equals = (row) => terms(row).includes(wanted);
+  return rows.some(equals) ? equals : (row) => terms(row).some((term) => term.startsWith(wanted));
 }
 
-function filter(query) {
-  const words = query.toLowerCase().split(/\s+/);
-  for (const table of document.querySelectorAll(".grid")) {
-    const rows = [...table.tBodies[0].rows];
-    for (const row of rows) {
-      const text = [...row.querySelectorAll(".name, .bad")].map((cell) => cell.textContent).join(" ");
-      row.hidden = !words.every((word) => text.toLowerCase().includes(word));
-    }
-    table.parentElement.nextElementSibling.hidden = rows.some((row) => !row.hidden);
+function applyFilter() {
+  const tests = search.value.toLowerCase().split(/\s+/).filter(Boolean).map(testFor);
+  for (const { name, value } of menus) if (value) tests.push((row) => row.values[name] === value);
+  const kept = new Set(rows.filter((row) => tests.every((test) => test(row))));
+  for (const table of document.querySelectorAll("main .grid")) {
+    const lines = [...table.tBodies[0].rows];
+    for (const line of lines) line.hidden = !rowsOf(line).some((row) => kept.has(row));
+    table.parentElement.hidden = lines.every((line) => line.hidden);
+    table.parentElement.nextElementSibling.hidden = !table.parentElement.hidden;
   }
+  for (const [place, lines] of plotted) place.replaceChildren(...PLOTS[place.dataset.plots](lines, place.dataset));
+  for (const menu of menus) menu.classList.toggle("chosen", menu.value !== "");
+  matching.textContent = `${kept.size} of ${rows.length} rows`;
+  clear.disabled = !tests.length;
 }
 
-// A linear scale onto pixels, with round ticks that cover the values.
-function scale(values, from, to) {
-  let [low, high] = [Math.min(...values), Math.max(...values)];
-  if (!(low < high)) [low, high] = values.length ? [low - 1, high + 1] : [0, 1];
-  const power = 10 ** Math.floor(Math.log10((high - low) / 5));
-  const step = [1, 2, 5, 10].find((m) => (high - low) / (m * power) <= 5.001) * power;
-  const first = Math.floor(low / step + 1e-9);
-  const steps = Math.ceil(high / step - 1e-9) - first;
-  const ticks = Array.from({ length: steps + 1 }, (_, i) => +((first + i) * step).toPrecision(6));
-  return Object.assign((value) => from + ((value / step - first) / steps) * (to - from), { ticks });
-}
-
-function chart(y, xLabel, yLabel, marks) {
-  const middle = { "text-anchor": "middle" };
-  return svg("svg", { class: "chart", viewBox: "0 0 460 220", role: "img", "aria-label": `${yLabel} by ${xLabel}` },
-    y.ticks.map((tick) => [
-      svg("line", { x1: 56, x2: 446, y1: y(tick), y2: y(tick) }),
-      svg("text", { x: 50, y: y(tick) + 4, "text-anchor": "end" }, tick),
-    ]),
-    svg("text", { x: 251, y: 215, ...middle }, xLabel),
-    svg("text", { transform: "translate(11 95) rotate(-90)", ...middle }, yLabel),
-    marks);
-}
-
-const DRAW = {
-  matrix: ({ names, counts }) => html("div", { class: "scroll" }, html("table", { class: "matrix" },
-    html("tr", {}, html("th", {}), names.map((name) => html("th", {}, name))),
-    counts.map((row, i) => html("tr", {}, html("th", {}, names[i]), row.map((count) => {
-      const share = count / (row.reduce((a, b) => a + b) || 1);
-      const style = `background: rgb(31 95 168 / ${share}); color: ${share > 0.7 ? "white" : "inherit"}`;
-      return html("td", { style, title: `${(100 * share).toFixed(1)}% of ${names[i]}` }, count.toLocaleString("en"));
-    }))))),
-
-  bars({ names, values }) {
-    const longest = Math.max(...values.map(Math.abs)) || 1;
-    return html("div", { class: "bars" }, values.map((value, i) => [
-      html("span", {}, names[i]),
-      html("i", { class: value < 0 ? "negative" : "", style: `width: ${(100 * Math.abs(value)) / longest}%` }),
-      html("span", {}, value),
-    ]));
+// Each place for plots, with the lines of its table in their first order, which is best first.
+const plotted = [...document.querySelectorAll(".plots")].map((place) => [place, [...place.closest("section").querySelectorAll("tbody tr")]]);
+const PLOTS = {
+  ranking(lines, { about, leaky }) {
+    const ranked = lines.filter((line) => !line.hidden).flatMap(rowsOf).filter((row) => row.rank);
+    const colour = leaky === undefined ? BLUE : ORANGE;
+    const grey = ranked.some((row) => row.tied === false) ? "Grey rows are worse than the leader." : "";
+    return [
+      { kind: "intervals", title: "Scores and intervals", note: grey, rows: ranked, colour },
+      { kind: "cost", title: "Score against cost", note: "The line joins the rows that no cheaper row beats.", rows: ranked.filter((row) => row.seconds), colour },
+    ].filter((chart) => chart.rows.length).map((chart) => figure(chart, about));
   },
-
-  strip({ names, values }) {
-    const [y, width] = [scale([0, 1], 180, 10), 390 / values.length];
-    return chart(y, "drivers, worst first", "accuracy", values.map((value, i) =>
-      svg("rect", { x: 56 + i * width, y: y(value), width: 0.8 * width, height: y(0) - y(value) },
-        svg("title", {}, `${names[i]}: ${value}`))));
-  },
-
-  lines({ lines, x_label, y_label }) {
-    const points = lines.flatMap((line) => line.points);
-    const [x, y] = [scale(points.map((p) => p[0]), 56, 446), scale(points.map((p) => p[1]), 180, 10)];
-    const names = [...new Set(lines.map((line) => line.name))];
-    const colour = (name) => COLOURS[names.indexOf(name) % COLOURS.length];
-    const marks = lines.map(({ name, points }) => [
-      svg("polyline", { stroke: colour(name), points: points.map(([a, b]) => [x(a), y(b)]).join(" ") }),
-      ...points.slice(-1).map(([a, b]) => svg("circle", { cx: x(a), cy: y(b), r: 2.5, fill: colour(name) })),
-    ]).flat();
-    const ticks = x.ticks.map((tick) => svg("text", { x: x(tick), y: 197, "text-anchor": "middle" }, tick));
-    const legend = names.map((name) => html("span", { style: `color: ${colour(name)}` }, `● ${name}`));
-    return [html("div", { class: "legend" }, legend), chart(y, x_label, y_label, [ticks, marks])];
+  gap(lines, { about, labels }) {
+    const pairs = JSON.parse(labels).map((name, i) => {
+      const [honest, leaky] = rowsOf(lines[i]).map((row) => row.score);
+      return { name, honest, leaky };
+    }).filter((_, i) => !lines[i].hidden);
+    return pairs.length ? [figure({ kind: "gap", title: "Leak gap", note: "", pairs }, about)] : [];
   },
 };
 
-function show(row) {
-  const close = html("button", {}, "Close");
-  close.onclick = () => dialog.close();
-  dialog.replaceChildren(
-    html("div", { class: "top" },
-      html("div", {}, html("h2", { id: "opened" }, row.title), html("p", { class: "lead" }, row.table)), close),
-    html("div", { class: "body" },
-      html("div", { class: "scores" }, row.scores.map(([name, [value, interval]]) =>
-        html("p", {}, name, html("b", {}, value), interval))),
-      row.warnings.length ? html("ul", { class: "warnings" }, row.warnings.map((text) => html("li", {}, text))) : "",
-      row.notes.map((text) => html("p", { class: "note" }, text)),
-      row.traceback && html("pre", {}, row.traceback),
-      html("div", { class: "pair" }, row.exhibits.map((exhibit) => html("figure", {},
-        html("figcaption", {}, exhibit.title), DRAW[exhibit.kind](exhibit), html("p", { class: "note" }, exhibit.note)))),
-      html("h3", {}, "To reproduce it"), html("pre", { class: "command" }, row.command),
-      row.lists.filter(([, items]) => items.length).map(([title, items]) => [
-        html("h3", {}, title),
-        html("dl", {}, items.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)])),
-      ])));
-  dialog.showModal();
-  dialog.scrollTop = 0;
+function withRow(key) {
+  const state = [["q", search.value], ...menus.map((menu) => [menu.name, menu.value]), ["row", key]];
+  return `#${new URLSearchParams(state.filter(([, value]) => value))}`;
 }
 
-for (const heading of document.querySelectorAll(".grid th")) heading.onclick = () => sortBy(heading);
-for (const row of document.querySelectorAll("tr[data-row]")) {
-  row.onclick = () => show(details[row.dataset.row]);
-  row.onkeydown = (event) => {
-    if (event.key !== "Enter") return;
-    event.preventDefault(); // or the same key would press Close
-    row.click();
-  };
+function onFilter() {
+  history.replaceState(null, "", withRow(""));
+  applyFilter();
 }
-document.getElementById("filter").oninput = (event) => filter(event.target.value);
-dialog.onclick = (event) => event.target === dialog && dialog.close();
+
+function followAddress() {
+  const state = address();
+  const controls = [[search, "q"], ...menus.map((menu) => [menu, menu.name])];
+  const changed = controls.filter(([control, name]) => control.value !== (state.get(name) ?? ""));
+  for (const [control, name] of changed) control.value = state.get(name) ?? "";
+  for (const menu of menus) menu.selectedIndex = Math.max(menu.selectedIndex, 0);
+  if (changed.length) applyFilter();
+  const row = rows.find(({ key }) => key === state.get("row"));
+  if (row) showDetails(row);
+  else dialog.close();
+}
+
+// An open row is a page in the history, so that Back closes it.
+function openRow(line) {
+  history.pushState("opened", "", withRow(rowsOf(line)[0].key));
+  followAddress();
+}
+dialog.onclose = () => {
+  if (dialog.open || !address().has("row")) return;
+  if (history.state === "opened") history.back();
+  else history.replaceState(null, "", withRow(""));
+};
+
+document.onclick = (event) => {
+  const [heading, line, link] = [".grid th", "tr.opens", "a[href^='#']"].map((what) => event.target.closest(what));
+  if (heading) sortBy(heading);
+  if (line && !getSelection().toString()) openRow(line);
+  if (link) {
+    event.preventDefault(); // the address keeps the filter
+    const target = document.getElementById(link.hash.slice(1));
+    target.scrollIntoView();
+    target.focus({ preventScroll: true });
+  }
+};
+document.onkeydown = (event) => {
+  if (!event.target.matches("tr.opens") || !["Enter", " "].includes(event.key)) return;
+  event.preventDefault(); // or the same key would press Close
+  openRow(event.target);
+};
+search.oninput = onFilter;
+for (const menu of menus) menu.onchange = onFilter;
+clear.onclick = () => {
+  for (const control of [search, ...menus]) control.value = "";
+  onFilter();
+};
+onpopstate = followAddress;
+applyFilter();
+followAddress();
