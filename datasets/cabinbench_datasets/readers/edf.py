@@ -44,10 +44,7 @@ class Edf(Reader):
             seconds = _number(header[244:252])
             onsets, notes = self._notes([track for track in tracks if track.holds_notes])
             first = onsets[0] if len(onsets) else 0.0
-            paused = not np.allclose(onsets - first, np.arange(len(onsets)) * seconds, 0, 1e-4)
-            if (np.diff(onsets) < seconds - 1e-4).any() and header[192:197].endswith("+D"):
-                raise ValueError("its records overlap in time")
-            paused &= bool((np.diff(onsets) > seconds - 1e-4).all())
+            paused = _has_pauses(header, onsets - first, seconds, tracks)
             stamps: dict[int, np.ndarray] = {}
             channels = []
             for track in (
@@ -90,7 +87,8 @@ class Edf(Reader):
 
     def _notes(self, tracks: list[Track]) -> tuple[np.ndarray, list[Annotation]]:
         """Return when each record begins, and the annotations."""
-        onsets, notes = [], []
+        onsets: list[float] = []
+        notes = []
         for track in tracks:
             for record in np.asarray(track.raw):
                 found = NOTE.findall(record.tobytes())
@@ -109,6 +107,16 @@ class Edf(Reader):
 
 def _number(text: str) -> float:
     return float(text.strip(" \0").replace(",", "."))
+
+
+def _has_pauses(header: str, onsets: np.ndarray, seconds: float, tracks: list[Track]) -> bool:
+    """Return whether some record begins over half a sample later than a steady clock has it."""
+    slack = seconds / max(track.raw.shape[1] for track in tracks) / 2
+    if (np.diff(onsets) < seconds - slack).any():
+        if header[192:197].endswith("+D"):
+            raise ValueError("its records overlap in time")
+        return False  # the header says that it is continuous, and such onsets say nothing
+    return not np.allclose(onsets, np.arange(len(onsets)) * seconds, 0, slack)
 
 
 def _calibration(fields: dict[str, str]) -> tuple[float, float]:

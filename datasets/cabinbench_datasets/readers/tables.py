@@ -9,11 +9,14 @@ from cabinbench_datasets.own.format import Format
 from cabinbench_datasets.own.numbers import numbers
 from cabinbench_datasets.own.reader import WORKBOOKS, read_sheet
 
+PARQUET: tuple[str, ...] = (".parquet", ".pq")
+TEXT = (".csv", ".tsv", ".txt", ".dat", ".log")
+
 
 class Tables(Reader):
     """Workbooks and Parquet files. Each column of numbers is a channel, of unknown rate."""
 
-    suffixes = (*WORKBOOKS, ".parquet", ".pq")
+    suffixes = WORKBOOKS + PARQUET
     kind = "table"
 
     def read(self, path: Path) -> Contents:
@@ -27,7 +30,7 @@ class Tables(Reader):
 class Delimited(Tables):
     """Delimited text, under any suffix that no other reader takes."""
 
-    suffixes = (".csv", ".tsv", ".txt", ".dat", ".log", "*")
+    suffixes = (*TEXT, "*")
 
     def recognises(self, head: str) -> bool:
         # Text in the wrong encoding is still text, such as UTF-16 with its mark and its NULs.

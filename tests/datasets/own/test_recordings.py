@@ -359,10 +359,12 @@ def test_an_opening_stretch_is_a_baseline_and_never_scored(study, tmp_path):
     assert opening.streams["voice"].covered().tolist() == [[0, 4]]
 
 
-def test_a_row_of_units_is_converted_to_the_first_file(study):
+def test_a_row_of_units_is_converted_to_the_first_file(study, tmp_path):
     rows = "t,ecg\ns,{}\n0,2000\n1,3000\n"
     _, second = study(LOG, {"a_1.csv": rows.format("mV"), "b_1.csv": rows.format("uV")}).load()
     assert second.streams["car"].values.ravel().tolist() == [2, 3]
+    alone = Recordings(**study(LOG).standalone(), inputs=[tmp_path / "b_1.csv"])
+    assert next(alone.load()).streams["car"].values.ravel().tolist() == [2, 3]
 
 
 def test_a_sensor_reaches_the_harness(study):
@@ -375,12 +377,19 @@ def test_new_files_need_no_labels_info_or_fitting_names(study, tmp_path):
     description = '[info]\nfiles = "info.txt"\n' + PER_ROW.replace("{recording}", "{label}")
     description = description.replace("[labels]", 'offset = "began"\n[labels]')
     parameters = study(description, {"a_calm.csv": ROWS, "info.txt": "began\n5\n"}).standalone()
-    study("", {"new/monday.csv": ROWS, "new/tuesday.csv": TEN_SECONDS})
-    for given in ({"inputs": sorted(tmp_path.glob("new/*"))}, {"folder": tmp_path / "new"}):
+    study("", {"new/a/monday.csv": ROWS, "new/b/monday.csv": TEN_SECONDS})
+    for given in ({"inputs": sorted(tmp_path.glob("new/*/*"))}, {"folder": tmp_path / "new"}):
         dataset = Recordings(**parameters, **given)
         dataset.labelled = False
         read = [(r.name, r.labels, r.streams["car"].channels) for r in dataset.load()]
-        assert read == [("monday", None, ["v"]), ("tuesday", None, ["v"])]
+        assert read == [("a/monday", None, ["v"]), ("b/monday", None, ["v"])]
+
+
+def test_a_folder_of_new_files_may_hold_a_table_of_labels(study):
+    files = {"monday.csv": TEN_SECONDS, "tasks.csv": "who,from,to,task\n"}
+    dataset = study(LOG + TASKS.replace(".txt", ".csv"), files)
+    dataset.labelled = False
+    assert [recording.name for recording in dataset.load()] == ["monday"]
 
 
 def test_new_files_go_to_modalities_by_pattern_or_format(study, tmp_path):

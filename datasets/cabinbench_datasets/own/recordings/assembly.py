@@ -152,7 +152,7 @@ class Assembly:
         domain, fold = meta.pop("domain", None), meta.pop("fold", None)
         fold = fold.lower() if fold and fold.lower() in ("train", "test") else fold
         recording = Recording(_name(key), streams, labels, key.subject, domain, fold, meta)
-        opening = []
+        opening: list[Recording] = []
         if isinstance(self.about.baseline, float) and labels is not None:
             *opening, recording = split_opening(
                 recording, extent or _span_of_events(streams), self.about.baseline
@@ -165,9 +165,7 @@ class Assembly:
     def _labels(
         self, key: Key, label: str | None, extent: tuple[float, float] | None
     ) -> Labelling | None:
-        if not self.labelled or any(
-            matches(_name(key), each) for each in self.about.baseline_names
-        ):
+        if not self.labelled or self._is_baseline(key):
             return None
         source = self.about.labels
         labels = (key.within(self.labels) or []) if source else label
@@ -195,6 +193,9 @@ class Assembly:
             raise InputError(f"{key}: {unknown('level', strange[0], self.about.levels)}")
         return labels
 
+    def _is_baseline(self, key: Key) -> bool:
+        return any(matches(_name(key), pattern) for pattern in self.about.baseline_names)
+
     def _check_whole(self) -> None:
         """Make the checks that need every file to have been read."""
         if not self.done:
@@ -214,7 +215,7 @@ class Assembly:
         if not self.scored:
             example = f"; the labels name {unused[0]}, the files {self.done[0]}" if unused else ""
             raise InputError(f"no label falls on a recording; check the ids and clocks{example}")
-        bare = [key for key in self.done if not key.within(self.labels)]
+        bare = [k for k in self.done if not (k.within(self.labels) or self._is_baseline(k))]
         if source and source.default and unused and bare:
             raise InputError(
                 f"the labels name {unused[0]}, which has no files, and all of {bare[0]} would be "

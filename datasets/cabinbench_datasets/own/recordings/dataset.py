@@ -18,9 +18,9 @@ from cabinbench_datasets.own.recordings.description import (
     checked_description,
     written_description,
 )
-from cabinbench_datasets.own.recordings.devices import device_channels
 from cabinbench_datasets.own.recordings.new_files import assign, files_within
 from cabinbench_datasets.own.recordings.patterns import Found, find
+from cabinbench_datasets.own.recordings.streams import read_streams
 from cabinbench_datasets.own.recordings.study import Study
 
 
@@ -81,19 +81,19 @@ class Recordings(Dataset):
         self.dropped = dict(+study.dropped)
 
     def standalone(self) -> dict[str, Any]:
-        """Return the parameters under which new files are read as these were, with none of these.
+        """Return parameters that read new files as these were read, and need no file of the study.
 
         The units of the first files are written into the description, so new files get them too.
         """
         written = self._written()
         written.pop("folder", None)
-        study, files, *_ = self._plan()
+        study, files, _, info_files = self._plan()
+        Assembly(study, self.labelled).read_info(info_files)
         for name, (first, *_) in files.items():
-            modality = study.description.modalities[name]
-            if study.reader(first, modality).kind == "signal" and not modality.start:
-                device_channels(study, name, first, study.description.label_columns)
-                if study.units[name]:
-                    written["modalities"][name]["units"] = study.units[name]
+            if study.reader(first, study.description.modalities[name]).kind in ("table", "signal"):
+                list(read_streams(study, name, first))  # which notes the units
+            if study.units[name]:
+                written["modalities"][name]["units"] = study.units[name]
         return {"description": written}
 
     @classmethod
@@ -110,9 +110,9 @@ class Recordings(Dataset):
             raise InputError(
                 "recordings needs either 'path', as in [path=study.toml], or 'description'"
             )
-        return (
-            written_description(Path(self.path)) if self.path else deepcopy(self.description or {})
-        )
+        if self.path:
+            return written_description(Path(self.path))
+        return deepcopy(self.description or {})
 
     def _plan(self) -> tuple[Study, dict[str, list[Found]], list[Found], list[Found]]:
         """Return the study, and the files of each modality, of the labels and of `[info]`."""
@@ -121,9 +121,8 @@ class Recordings(Dataset):
         folder = Path(self.folder or beside / Path(about.folder).expanduser())
         files = self._modality_files(about, folder)
         if self.labelled:
-            labels, info = (
-                find(folder, s.patterns) if s else [] for s in (about.labels, about.info)
-            )
+            sources = about.labels, about.info
+            labels, info = (find(folder, each.patterns) if each else [] for each in sources)
             return Study(about), files, labels, info
         # New files need `[info]` only to put several clocks together.
         offsets, info = {about.modalities[name].offset for name in files}, []
@@ -131,9 +130,8 @@ class Recordings(Dataset):
             with suppress(InputError):
                 info = find(folder, about.info.patterns)
             if len(offsets) == 1 and (self.inputs or not info):
-                about.modalities.update(
-                    {n: replace(about.modalities[n], offset=0.0) for n in files}
-                )
+                for name in files:
+                    about.modalities[name] = replace(about.modalities[name], offset=0.0)
                 info = []
         return Study(about), files, [], info
 
@@ -145,7 +143,8 @@ class Recordings(Dataset):
             try:
                 files[name] = find(folder, modality.patterns)
             except InputError:
-                if self.labelled or not (paths := files_within(folder, about.modalities)):
+                paths = [] if self.labelled else files_within(folder, about)
+                if not paths or name not in (files := assign(paths, about.modalities)):
                     raise
-                return assign(paths, about.modalities)
+                break
         return files

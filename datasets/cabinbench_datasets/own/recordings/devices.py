@@ -29,8 +29,9 @@ def device_signals(
     Nothing is resampled, and the values are written once, into the array that is returned.
     """
     modality, path = study.description.modalities[name], file.path
-    channels = device_channels(study, name, file, others)
-    shift, signals, columns = study.shift(file, modality), {}, {}
+    channels = _channels(study, name, file, others)
+    shift, signals = study.shift(file, modality), {}
+    columns: dict[str, np.ndarray] = {}
     for part, members in _parts(study, name, path, channels).items():
         lead = next(iter(members.values()))
         values = _matrix(study, name, path, members)
@@ -53,10 +54,8 @@ def device_signals(
     return signals
 
 
-def device_channels(
-    study: Study, name: str, file: Found, others: Sequence[str]
-) -> dict[str, Channel]:
-    """Return the channels that a modality takes from a file, and settle each new one's unit."""
+def _channels(study: Study, name: str, file: Found, others: Sequence[str]) -> dict[str, Channel]:
+    """Return the channels that a modality takes from a file, by their names in the study."""
     modality = study.description.modalities[name]
     known = named_channels(file.path, study.contents(file, modality), modality)
     status = [column for column, channel in known.items() if channel.status]
@@ -65,9 +64,6 @@ def device_channels(
     if not modality.channels:
         study.dropped["status channels, which only 'channels' can add"] += len(status)
     study.declare_units(name, list(chosen))
-    for channel, column in chosen.items():
-        if known[column].unit:
-            study.units[name].setdefault(channel, known[column].unit)
     return {channel: known[column] for channel, column in chosen.items()}
 
 
@@ -78,7 +74,7 @@ def _parts(
     several = len({channel.rate for channel in channels.values()}) > 1
     parts: dict[str, dict[str, Channel]] = defaultdict(dict)
     for label, channel in channels.items():
-        rate = f"{channel.rate:g}hz" if channel.rate else "irregular"
+        rate = f"{channel.rate:g}hz".replace(".", "_") if channel.rate else "irregular"
         part = f"{name}_{rate}" if several else name
         if part != name and part in study.description.modalities:
             raise InputError(

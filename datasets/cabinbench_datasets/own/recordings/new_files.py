@@ -1,11 +1,12 @@
 """Files that a model is to label, which need not be named as the study's files were."""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cabinbench import InputError, known_suffixes
-from cabinbench_datasets.own.recordings.description import Modality
+from cabinbench_datasets.own.recordings.description import Description, Modality
 from cabinbench_datasets.own.recordings.patterns import Found, ending_fields, natural
 
 FAMILIES = {"table": "signal", "video": "audio"}
@@ -15,7 +16,7 @@ def assign(paths: Sequence[Path], modalities: Mapping[str, Modality]) -> dict[st
     """Give each file to the modalities whose pattern it fits, else to those of its format.
 
     Where all names fit, they say whose each file is. Otherwise one file for each modality makes one
-    recording, and more make a recording of each name before the suffix.
+    recording, and more make a recording of each path before the suffix.
     """
     paths = sorted(dict.fromkeys(paths), key=lambda path: natural(path.as_posix()))
     fitting = {path: _fitting(path, modalities) for path in paths}
@@ -26,17 +27,25 @@ def assign(paths: Sequence[Path], modalities: Mapping[str, Modality]) -> dict[st
     if all(fitting.values()):
         return dict(files)
     single = all(len(found) == 1 for found in files.values())
+    shared = os.path.commonpath([path.absolute().parent for path in paths])
+    names = {path: path.absolute().relative_to(shared).with_suffix("").as_posix() for path in paths}
     return {
-        name: [Found(path, {"recording": (paths[0] if single else path).stem}) for path, _ in found]
+        name: [Found(path, {"recording": names[paths[0] if single else path]}) for path, _ in found]
         for name, found in files.items()
     }
 
 
-def files_within(folder: Path, modalities: Mapping[str, Modality]) -> list[Path]:
-    """Return the files under a folder that have the suffix of some modality's pattern."""
-    suffixes = {suffix for modality in modalities.values() for suffix in _suffixes(modality)}
+def files_within(folder: Path, about: Description) -> list[Path]:
+    """Return the files under a folder that have a modality's suffix, but for labels and info."""
+    modalities = about.modalities.values()
+    suffixes = {suffix for modality in modalities for suffix in _suffixes(modality)}
+    others = {each for source in (about.labels, about.info) if source for each in source.patterns}
+    others -= {pattern for modality in modalities for pattern in modality.patterns}
     return [
-        path for path in folder.rglob("*") if path.suffix.lower() in suffixes and path.is_file()
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in suffixes and path.is_file()
+        if all(ending_fields(path, pattern) is None for pattern in others)
     ]
 
 

@@ -32,7 +32,7 @@ S = TypeVar("S", bound=Source)
 
 
 class Key(NamedTuple):
-    """Whose something is. A part that is None was not stated, and stands for all."""
+    """A subject and a recording. A part that is None was not stated, and stands for all."""
 
     subject: str | None
     recording: str | None
@@ -45,14 +45,15 @@ class Key(NamedTuple):
         return [self, Key(self.subject, None), Key(None, self.recording), Key(None, None)]
 
     def within(self, known: Mapping["Key", T]) -> T | None:
-        """What is known of this recording, else of its subject, its name, or all recordings."""
+        """Return the entry of this recording, else of its subject, its name, or the study."""
         return next((known[key] for key in self.widenings() if key in known), None)
 
 
 @dataclass
 class Study:
-    """`units` and `parts` hold, by modality and channel, its unit and the signal that it goes into.
+    """What is learnt of a study while its files are read, and the file that is open.
 
+    `units` and `parts` hold, by modality and channel, its unit and the signal that it goes into.
     `signal_sources` has the first modality that reads each file's channels.
     """
 
@@ -75,7 +76,7 @@ class Study:
         self._counted |= numbers
 
     def spelt(self, role: str, name: str) -> str:
-        """One spelling of a name throughout the study: that of `rename`, else the first seen."""
+        """Return a name as the study spells it: as in `rename`, else as it was first seen."""
         known = self._spellings[role]
         if not known:
             renamed = next((new for r, new in self.description.rename.items() if r == role), {})
@@ -85,7 +86,7 @@ class Study:
         return known.setdefault(folded(name), tidy(name))
 
     def key(self, fields: Mapping[str, str]) -> Key:
-        """Without a `recording`, the other fields together name it."""
+        """Return the key in a path's fields. Without `recording`, the others together name it."""
         others = sorted(set(fields) - {"subject", "time", "frame"})
         recording = fields.get("recording") or "-".join(fields[name] for name in others)
         return Key(
@@ -127,7 +128,7 @@ class Study:
         return Tables() if plain else reader
 
     def is_picture(self, file: Found, source: Source) -> bool:
-        """Judged by the suffix alone, since a study can have a million of them."""
+        """Return whether the suffix is a picture's; there are too many to open each."""
         return not source.reader and self._suffixes.get(file.path.suffix.lower()) == "image"
 
     def contents(self, file: Found, source: Source) -> Contents:
@@ -173,7 +174,7 @@ class Study:
         return replace(source, time=time, time_unit="s", offset=shift, from_first=unmoved)
 
     def sheet(self, file: Found, source: Source, wanted: Sequence[str]) -> Sheet:
-        """A file's table. Modalities that share a file come one after another and read it once."""
+        """Return a file's table. Sources that share a file parse it once."""
         if not isinstance(self.reader(file, source), Tables):
             contents, columns = self.contents(file, source), [*source.named_channels, *wanted]
             if means_annotations(columns):
@@ -189,7 +190,7 @@ class Study:
         return replace(sheet, format=options, dropped=self.dropped)
 
     def groups(self, file: Found, source: Source, sheet: Sheet) -> Iterator[tuple[Key, np.ndarray]]:
-        """The rows of each recording in a file."""
+        """Yield each recording in a table, with its rows."""
         named = {"subject": source.subject, "recording": source.recording}
         columns = {role: name for role, name in named.items() if name}
         if not columns:
@@ -203,7 +204,7 @@ class Study:
             yield self.key(file.fields | ids.iloc[rows[0]].to_dict()), rows
 
     def offset(self, key: Key, source: Source) -> float:
-        """The time, on the recording's clock, of this source's zero."""
+        """Return the time, on the recording's clock, of this source's zero."""
         if not isinstance(source.offset, str):
             return source.offset
         if not (fact := key.within(self.info)):
@@ -227,7 +228,7 @@ class Study:
 
 
 def known_name(what: str, name: str, names: Sequence[str]) -> int:
-    """The place of a name among others, whatever its case."""
+    """Return the place of a name among others, whatever its case."""
     if name in names:
         return names.index(name)
     places = [place for place, other in enumerate(names) if folded(other) == folded(name)]
