@@ -19,6 +19,8 @@ SIGNAL_FIELDS = {"label": 16, "transducer": 80, "unit": 8, "low": 8, "high": 8}
 SIGNAL_FIELDS |= {"digital_low": 8, "digital_high": 8, "filters": 80, "samples": 8, "reserved": 32}
 # An onset, perhaps a duration, and texts. Each record opens with one whose text is empty.
 NOTE = re.compile(rb"([+-][\d.]+)(?:\x15([\d.]*))?\x14([^\0]*)")
+# Some recorders leave out the NUL that ends it.
+UNENDED = re.compile(rb"\x14\x14(?=[+-][\d.]+[\x14\x15])")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,12 @@ class Track:
 
 
 class Edf(Reader):
-    """EDF, EDF+ (also with pauses) and BDF, with their annotations."""
+    """EDF, EDF+ (also with pauses) and BDF, with their annotations.
+
+    `partial` accepts a file that was cut short.
+    """
+
+    partial: bool = False
 
     suffixes = (".edf", ".bdf")
 
@@ -76,9 +83,12 @@ class Edf(Reader):
         counts = [int(_number(fields["samples"])) for fields in signals]
         edges, offset = width * np.cumsum([0, *counts]), int(_number(header[184:192]))
         present = (path.stat().st_size - offset) // int(edges[-1])
-        # A recorder that was not stopped leaves the count at -1 or 0.
-        if (stated := int(_number(header[236:244]))) > 0 and stated != present:
-            raise ValueError(f"its header counts {stated} records, but it holds {present}")
+        # A recorder that was not stopped leaves too low a count, usually -1.
+        if (stated := int(_number(header[236:244]))) > present and not self.partial:
+            raise ValueError(
+                f"it is cut short, to {present} of {stated} records; to read those, "
+                'set reader = "edf[partial=true]"'
+            )
         records = np.memmap(path, np.uint8, "r", offset, (present, int(edges[-1])))
         return header, [
             Track(fields, records[:, start:end].reshape(present, count, width))
@@ -91,7 +101,7 @@ class Edf(Reader):
         notes = []
         for track in tracks:
             for record in np.asarray(track.raw):
-                found = NOTE.findall(record.tobytes())
+                found = NOTE.findall(UNENDED.sub(b"\x14\x14\0", record.tobytes()))
                 if track is tracks[0]:
                     if not found:
                         raise ValueError(f"record {len(onsets) + 1} does not say when it begins")

@@ -31,7 +31,9 @@ class BrainVision(Reader):
             import mne
 
             raw = mne.io.read_raw_brainvision(path, verbose="error")
-            listed = self._header(path).partition("[Channel Infos]")[2].partition("\n[")[0]
+            listed = "".join(
+                re.findall(r"(?ims)^\[Channel Infos].*?(?=^\[|\Z)", self._header(path))
+            )
             written = dict(re.findall(r"(?im)^Ch(\d+)=(?:[^,\n]*,){3}([^,\r\n]*)", listed))
             units = [
                 (_micro(written.get(str(number), "").strip() or "µV"), 1 / channel["range"])

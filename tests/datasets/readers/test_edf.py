@@ -104,6 +104,20 @@ def test_a_recorder_that_was_not_stopped(tmp_path):
     np.testing.assert_allclose(values[:, 0], SINE[:300], atol=0.01)
 
 
+def test_a_file_that_was_cut_short_is_read_only_on_request(tmp_path):
+    write(tmp_path / "a.edf", ("Cz", SINE, ""))
+    (tmp_path / "a.edf").write_bytes((tmp_path / "a.edf").read_bytes()[:-9])
+    with pytest.raises(InputError, match="3 of 4 records"):
+        list(study(tmp_path).load())
+    assert len(next(study(tmp_path, reader="edf[partial=true]").load()).streams["m"].time) == 300
+
+
+def test_a_note_that_follows_the_onset_of_its_record_at_once(tmp_path):
+    write(tmp_path / "a.edf", ("Cz", SINE, ""), notes=[(1.5, 2, "go")])
+    patch(tmp_path / "a.edf", b"\x14\x14\0+1.75", b"\x14\x14+1.750")
+    assert Edf().read(tmp_path / "a.edf").annotations == [(1.5, 2, "go")]
+
+
 def test_a_pause_is_a_gap(tmp_path):
     write(tmp_path / "a.edf", ("Cz", SINE, ""))
     for old, new in ((b"EDF+C", b"EDF+D"), (b"+2.25\x14", b"+7.25\x14"), (b"+3.25", b"+8.25")):
