@@ -12,6 +12,7 @@ PREPROCESSORS = {
     "rereference": "eeg:Rereference",
     "artefacts": "eeg:Artefacts",
     "gaze_events": "gaze:GazeEvents",
+    "face_track": "face_track:FaceTrack",
 }
 EXTRACTORS = {
     "identity": "identity:Identity",
@@ -28,6 +29,7 @@ EXTRACTORS = {
     "band_power": "band_power:BandPower",
     "covariance": "covariance:Covariance",
     "gaze_spread": "gaze_spread:GazeSpread",
+    "eye_closure": "eye_closure:EyeClosure",
     "pca": "pca:Pca",
     "face_cnn": "face_cnn:FaceCnn",
     "speech864": "speech864:Speech864",
@@ -88,6 +90,7 @@ def register_defaults(register: RegisterDefaults) -> None:
     register("respiration", preprocess="breaths")
     register("eeg", preprocess="filter[low=1,high=40]+artefacts", extractor="band_power")
     register("gaze", preprocess="gaze_events")
+    register("face", preprocess="face_track")
 
 
 @hookimpl

@@ -1,6 +1,8 @@
-"""Fetching a public dataset: every file is checked before any of them reaches its folder."""
+"""Fetching public data and nets: every file is checked before any of them reaches its folder."""
 
 import zipfile
+from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,9 +10,10 @@ import pooch
 import requests
 
 from cabinbench.contracts.dataset import Download
-from cabinbench.errors import InputError
+from cabinbench.errors import InputError, unknown
 from cabinbench.files import data_folder
 from cabinbench.registry.configured import make
+from cabinbench.registry.discovery import Registry
 from cabinbench.registry.syntax import parse
 
 MAX_UNPACKED = 4 * 2**30  # bytes from one archive
@@ -20,19 +23,35 @@ TIMEOUT = 30  # seconds of silence from a server
 def fetch(dataset: str) -> Path:
     """Download what is missing or damaged of a public dataset, and return its folder.
 
-    A zip archive is unpacked, up to 4 GiB. After a failure the folder is as it was.
+    The name can also be that of a preprocessor's files, such as `face_models`. A zip archive is
+    unpacked, up to 4 GiB. After a failure the folder is as it was.
     """
-    name, source = parse(dataset).name, make("dataset", dataset)
-    if not source.downloads:
-        reason = "is simulated" if source.simulated else "has no download"
-        raise InputError(f"nothing to fetch: {name} {reason}")
-    folder = Path(getattr(source, "path", None) or data_folder(name))
+    name = parse(dataset).name
+    downloads, folder = _offered(name, dataset)
     try:
-        if wanted := [download for download in source.downloads if not _held(download, folder)]:
+        if wanted := [download for download in downloads if not _held(download, folder)]:
             _install(wanted, folder)
     except OSError as error:
         raise InputError(f"cannot save {name} in {folder}: {error}") from error
     return folder
+
+
+def _offered(name: str, spec: str) -> tuple[Sequence[Download], Path]:
+    """Return the downloads that go by this name, and the folder that they belong in."""
+    entries = Registry([]).entries
+    datasets = [entry.name for entry in entries if entry.kind == "dataset"]
+    if name not in datasets and name.isidentifier():
+        sets: dict[str, Sequence[Download]] = {}
+        for entry in (entry for entry in entries if entry.kind == "preprocessor"):
+            sets |= getattr(entry.load(), "downloads", {})
+        if name not in sets:
+            raise InputError(unknown("dataset", name, [*datasets, *sets]))
+        return sets[name], data_folder(name)
+    source = make("dataset", spec)
+    if not source.downloads:
+        reason = "is simulated" if source.simulated else "has no download"
+        raise InputError(f"nothing to fetch: {name} {reason}")
+    return source.downloads, Path(getattr(source, "path", None) or data_folder(name))
 
 
 def _held(download: Download, folder: Path) -> bool:
@@ -65,8 +84,10 @@ def _retrieve(download: Download, draft: Path) -> Path:
     file, url = draft / download.name, download.url
     file.parent.mkdir(parents=True, exist_ok=True)
     pooch.get_logger().info("Downloading %s", url)
+    # Some publishers refuse a client that does not say what it is.
+    headers = {"User-Agent": f"cabinbench/{version('cabinbench')}"}
     try:
-        pooch.HTTPDownloader(timeout=TIMEOUT)(url, file, None)
+        pooch.HTTPDownloader(timeout=TIMEOUT, headers=headers)(url, file, None)
     except requests.HTTPError as error:
         raise InputError(f"the server refused the download: {error}") from error
     except requests.exceptions.ChunkedEncodingError as error:

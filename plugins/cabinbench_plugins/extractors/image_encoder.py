@@ -35,8 +35,8 @@ class ImageEncoder(Extractor):
 
     `model` is a name on Hugging Face or a folder. The whole picture is resized to `size` squared.
     A layer gives its class token, if it has one, and the mean of each of `grid` × `grid` regions,
-    which suits aligned faces. `mirror` averages with the mirror image.
-    Needs the extra `pretrained`.
+    which suits aligned faces. `mirror` averages with the mirror image. The features of `frames`
+    frames of each window, evenly spread, are averaged. Needs the extra `pretrained`.
     """
 
     model: str | Path = "facebook/dinov2-small"
@@ -46,6 +46,7 @@ class ImageEncoder(Extractor):
     grid: Annotated[int, Field(ge=1, le=8)] = 1
     mirror: bool = False
     precision: Precision = "auto"
+    frames: Annotated[int, Field(ge=1, le=64)] = 1
 
     kinds = ("image",)
 
@@ -60,6 +61,7 @@ class ImageEncoder(Extractor):
         net, colours = _loaded(source, top, half)
         net = on_device(net, context.device)
         at_once, parts = max(1, BATCH_PIXELS // self.size**2), []
+        batch = batch.spread(self.frames).shrunk(self.size)
         with inference(context, half):
             for first in range(0, len(batch), at_once):
                 rows = range(first, min(first + at_once, len(batch)))
@@ -69,10 +71,14 @@ class ImageEncoder(Extractor):
                 parts.append(self._pooled(net, torch.cat(views), len(views)))
         return table(
             {
-                layer: {name: np.vstack([part[layer][name] for part in parts]) for name in pools}
+                layer: {name: self._means([part[layer][name] for part in parts]) for name in pools}
                 for layer, pools in parts[0].items()
             }
         )
+
+    def _means(self, parts: list[np.ndarray]) -> np.ndarray:
+        values = np.vstack(parts)
+        return values.reshape(-1, self.frames, values.shape[1]).mean(axis=1)
 
     def _pooled(self, net: Any, pixels: Tensor, views: int) -> dict[int, dict[str, np.ndarray]]:
         # Some transformers take another size than they were trained on only when told to.

@@ -13,12 +13,14 @@ from cabinbench import Download, InputError
 from cabinbench.api import fetching
 from cabinbench.api.fetching import fetch
 from cabinbench_datasets.public.muse import Muse
+from cabinbench_plugins.preprocessors.face_track import FaceTrack
 
 
 class Publisher(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.path[1:]
         self.server.asked.append(name)
+        self.server.agent = self.headers["User-Agent"]
         if name not in self.server.files:
             return self.send_error(404)
         body = self.server.files[name]
@@ -135,3 +137,13 @@ def test_no_network_is_explained(root):
 def test_a_dataset_without_downloads_says_so(root, name, why):
     with pytest.raises(InputError, match=why):
         fetch(name)
+
+
+def test_a_preprocessors_files_are_fetched_by_their_own_name(publish, root, monkeypatch):
+    server = publish({"net.tflite": b"weights"})
+    monkeypatch.setattr(FaceTrack, "downloads", {"face_models": Muse.downloads})
+    assert fetch("face_models") == root / "face_models"
+    assert (root / "face_models/net.tflite").read_bytes() == b"weights"
+    assert server.agent.startswith("cabinbench/")
+    with pytest.raises(InputError, match="did you mean 'face_models'"):
+        fetch("face_model")

@@ -8,7 +8,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 
-from cabinbench import Images, InputError, make
+from cabinbench import Frames, Images, InputError, make
 from cabinbench_datasets.public.fer2013 import Fer2013
 from cabinbench_plugins.extractors.face_cnn.faces import Faces, prepare
 from cabinbench_plugins.extractors.face_cnn.net import distort
@@ -57,6 +57,18 @@ def test_a_face_and_its_mirror_image_have_the_same_features(fitted):
     np.testing.assert_allclose(plain, mirrored, atol=1e-5)
 
 
+def test_several_frames_find_what_the_last_one_misses():
+    images, y = stripes(60, 0)
+    blank = np.full((16, 16), 128, dtype=np.uint8)
+    video = Frames(np.arange(180.0), [each for p in images for each in (p, p, blank)], 1)
+    windows = Images.cut([(video, video.time[::3], video.time[::3] + 3)], None)
+    cnn = make("extractor", SMALL.format("epochs=8,frames=3")).fit(windows, y)
+    features = cnn.transform(windows).values
+    assert LogisticRegression().fit(features[:40], y[:40]).score(features[40:], y[40:]) > 0.9
+    singly = copy(cnn).set_params(frames=1).transform(Images(video.pictures)).values
+    np.testing.assert_allclose(features, singly.reshape(60, 3, -1).mean(axis=1), atol=1e-4)
+
+
 def test_streaming_changes_nothing_but_what_is_kept():
     images, y = stripes(40, 0)
     assert len(Faces(images, 16, "clahe", memory_mb=0.001).kept) == 4
@@ -82,7 +94,7 @@ def test_distortion_mirrors_half_of_the_faces_and_upends_none():
 
 
 def test_a_face_too_small_to_pool_is_refused():
-    with pytest.raises(InputError, match="'size' of face_cnn must be .* 16"):
+    with pytest.raises(InputError, match=r"'size' of face_cnn must be .* 16"):
         make("extractor", "face_cnn[size=8]").fit(*stripes(4, 0))
 
 

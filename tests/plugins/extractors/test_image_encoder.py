@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 
-from cabinbench import Images, InputError
+from cabinbench import Frames, Images, InputError
 from cabinbench_plugins.extractors.image_encoder import ImageEncoder
 
 SMALL = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 8}
@@ -53,6 +53,17 @@ def test_equals_transformers(tmp_path, name, layer):
     encoder = ImageEncoder(model=tmp_path, layers=(layer,), size=32, precision="float32")
     found = encoder.transform(Images(PICTURES)).values
     np.testing.assert_allclose(found, np.hstack(expected), atol=1e-4)
+
+
+def test_several_frames_of_a_window_are_averaged(tmp_path):
+    save(tmp_path, "vit")
+    encoder = ImageEncoder(model=tmp_path, size=32, precision="float32")
+    singly = encoder.transform(Images(PICTURES)).values
+    video = Frames(np.arange(5.0), PICTURES, 1)
+    windows = Images.cut([(video, np.array([0, 1]), np.array([4, 5]))], None)
+    found = encoder.set_params(frames=2).transform(windows).values
+    expected = [singly[[1, 3]].mean(axis=0), singly[[2, 4]].mean(axis=0)]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_regions_mirrors_and_grey_pictures(tmp_path):

@@ -1,5 +1,6 @@
 """Expression features from a convolutional net that is trained inside the fold."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal, Self
 
@@ -21,6 +22,8 @@ class FaceCnn(Extractor):
 
     A net fits its training faces better than it will new ones, which misleads later stages.
     `augment` narrows that gap: the net learns from distorted copies and never sees a face as it is.
+
+    It trains on `frames` frames of each window, evenly spread, and averages their features.
     """
 
     size: Annotated[int, Field(ge=SMALLEST)] = 48
@@ -34,6 +37,7 @@ class FaceCnn(Extractor):
     augment: bool = True
     validation: training.Validation = 0.0
     memory_mb: NonNegativeFloat = 1024
+    frames: Annotated[int, Field(ge=1, le=64)] = 1
 
     kinds = ("image",)
     space = {
@@ -47,6 +51,9 @@ class FaceCnn(Extractor):
             context.report.note(
                 f"face_cnn trained on {context.threads} threads, which affects its rounding"
             )
+        if self.frames > 1:
+            rows = np.arange(len(y)).repeat(self.frames)
+            codes, context = codes[rows], replace(context.take(rows), report=context.report)
         self.net_ = training.train(
             partial(face_net, self.size, self.width, self.features, len(classes), self.augment),
             self._faces(batch),
@@ -61,7 +68,8 @@ class FaceCnn(Extractor):
 
     def transform(self, batch: Images, context: Context = Context()) -> Table:
         values = training.outputs(Features(self.net_), self._faces(batch), context)
+        values = values.reshape(len(batch), self.frames, self.features).mean(axis=1)
         return Table(values, [f"cnn{i}" for i in range(self.features)])
 
     def _faces(self, batch: Images) -> Faces:
-        return Faces(batch, self.size, self.equalise, self.memory_mb)
+        return Faces(batch.spread(self.frames), self.size, self.equalise, self.memory_mb)

@@ -13,7 +13,7 @@ class Faces:
     """
 
     def __init__(self, images: Images, size: int, equalise: str | None, memory_mb: float) -> None:
-        self.images, self.size, self.equalise = images, size, equalise
+        self.images, self.size, self.equalise = images.shrunk(size, grey=True), size, equalise
         room = min(len(images), int(memory_mb * 2**20) // size**2)
         self.kept = [self._read(row) for row in range(room)]
 
