@@ -1,16 +1,17 @@
 """The labelled ECG and gaze records that the sensor benchmarks and tests score against."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from scipy.io import loadmat
+from sklearn.metrics import cohen_kappa_score
 
 from cabinbench import EventLog, Signal
 
 MITDB_RATE = 360
 BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
-GAZE_LABELS = {"fixation": 1, "saccade": 2}
+GAZE_LABELS = {"fixation": 1, "saccade": 2, "blink": 5}
 
 
 def mitdb(folder: Path) -> Iterator[tuple[Signal, np.ndarray]]:
@@ -53,7 +54,18 @@ def lund2013(folder: Path) -> Iterator[tuple[Signal, np.ndarray]]:
         yield Signal.regular(degrees, ["x", "y"], 500), trial["pos"][:, 5]
 
 
-def during(log: EventLog, kind: str, time: np.ndarray) -> np.ndarray:
+def kappas(
+    logs: Sequence[EventLog], signals: Sequence[Signal], labels: Sequence[np.ndarray]
+) -> dict[str, float]:
+    """Cohen's kappa for each type of event, over the points of all trials."""
+    found = {}
+    for kind, code in GAZE_LABELS.items():
+        ours = [_during(log, kind, signal.time) for log, signal in zip(logs, signals)]
+        found[kind] = cohen_kappa_score(np.concatenate(ours), np.concatenate(labels) == code)
+    return found
+
+
+def _during(log: EventLog, kind: str, time: np.ndarray) -> np.ndarray:
     """Which moments lie within an event of this type."""
     own = log.type == kind
     begun, ended = (np.searchsorted(edges[own], time + 1e-6) for edges in (log.start, log.end))

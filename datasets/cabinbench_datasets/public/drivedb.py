@@ -16,6 +16,8 @@ MODALITIES = {
     "respiration": {"chest": "RESP(mV)"},
     "emg": {"shoulder": "EMG(mV)"},
 }
+# The belt also records the driver's movements and the car's shaking, at two time scales.
+BELT = "dynamics[channels=chest_wave]&dynamics[channels=chest_wave,rate=3]"
 PLAUSIBLE = 35, 180  # beats a minute
 
 ROUTE = ("rest", "city", "highway", "city", "highway", "city", "rest")
@@ -48,7 +50,7 @@ class Drivedb(Dataset):
     ordered = True
     window, step = 60.0, 10.0
     sensors = {"eda": "eda", "respiration": "respiration"}
-    extractors = {"heart": "dynamics", "emg": "dynamics"}
+    extractors = {"respiration": f"breathing&{BELT}", "heart": "dynamics", "emg": "window_stats"}
     citation = (
         "Healey and Picard, IEEE Transactions on Intelligent Transportation Systems 6(2) (2005), "
         "https://physionet.org/content/drivedb/1.0.0"

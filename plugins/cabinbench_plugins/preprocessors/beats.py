@@ -30,6 +30,7 @@ class BeatDetector(Preprocessor):
 
     outputs = {"beats": "events"}
     extractors = {"beats": "hrv"}
+    event_types = {"beats": TYPES}
     name: ClassVar[str]
     lowest_rate: ClassVar[float]
     plateau: ClassVar[float]  # seconds; a peak that is flat for so long is clipped

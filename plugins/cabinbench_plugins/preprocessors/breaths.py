@@ -19,7 +19,7 @@ FLAT = 3.5
 class Breaths(Preprocessor):
     """Finds the breaths in each channel of a signal that rises as the chest fills.
 
-    `wave` is the smoothed signal. At the top of each breath stand its `period` since the last
+    `wave` is the signal itself. At the top of each breath stand its `period` since the last
     top, its `depth` from the trough between them, and the share of the period spent `inhaling`.
     """
 
@@ -43,7 +43,7 @@ def _parts(time: np.ndarray, values: np.ndarray, rate: float) -> np.ndarray:
     tops = tops[swings > DISTINCT * left / taken * noise_near(values, wave, tops, block)]
 
     parts = np.full((len(PARTS), len(wave)), np.nan)
-    parts[0] = wave
+    parts[0] = values
     last, top = tops[:-1], tops[1:]
     trough = np.array([a + wave[a:b].argmin() for a, b in zip(last, top)], dtype=int)
     period = time[top] - time[last]

@@ -62,7 +62,7 @@ class Artefacts(Preprocessor):
                 ranges[points, channel] = (top - bottom) * MICROVOLTS[self.unit]
         ranges = np.delete(ranges, dropped, axis=0) if len(dropped) else ranges
         clean = (ranges >= self.flat) & (ranges <= self.limit)
-        if not clean.any():
+        if 10 * clean.sum() < clean.size:
             self._check_unit(ranges)
         if not clean.all():
             context.report.note(
@@ -73,7 +73,8 @@ class Artefacts(Preprocessor):
 
     def _check_unit(self, ranges: np.ndarray) -> None:
         """EEG in volts or millivolts looks flat, but unlike a dead electrode it keeps moving."""
-        if (seen := ranges[np.isfinite(ranges)]).size and 1e-7 < np.quantile(seen, 0.1) < self.flat:
+        seen = ranges[np.isfinite(ranges)]
+        if seen.size and np.mean((seen > 1e-7) & (seen < self.flat)) > 0.9:
             usual = np.median(seen) / MICROVOLTS[self.unit]
             raise InputError(
                 f"artefacts: the EEG spans about {usual:.2g} in half a second, too little to be in "

@@ -46,13 +46,13 @@ def test_sim1_labels_the_task_seconds_and_blanks_dead_sensors(tmp_path):
     np.testing.assert_array_equal(practice.streams["vehicle"].values[0], [1, 1, 1, 180, 1])
 
 
-@pytest.mark.parametrize("name", ["sim1", "uta_rldd", "muse"])
+@pytest.mark.parametrize("name", ["sim1", "uta_rldd", "muse", "drivedb", "advitam"])
 def test_an_empty_folder_says_how_to_get_the_data(tmp_path, name):
     with pytest.raises(InputError, match=f"cabinbench fetch {name}"):
         at(name, tmp_path).files()
 
 
-@pytest.mark.parametrize("name", ["sim1", "uta_rldd", "muse"])
+@pytest.mark.parametrize("name", ["sim1", "uta_rldd", "muse", "drivedb", "advitam"])
 def test_a_damaged_file_is_named(tmp_path, name):
     dataset = at(name, tmp_path)
     for download in dataset.downloads:
@@ -62,7 +62,7 @@ def test_a_damaged_file_is_named(tmp_path, name):
 
 
 @pytest.mark.real_data
-@pytest.mark.parametrize("name", ["sim1", "uta_rldd", "muse"])
+@pytest.mark.parametrize("name", ["sim1", "uta_rldd", "muse", "drivedb", "advitam"])
 def test_downloads_are_the_files_that_are_read(name):
     dataset = make("dataset", name)
     held = {f.name: f"sha256:{hashlib.sha256(f.read_bytes()).hexdigest()}" for f in dataset.files()}
@@ -98,6 +98,26 @@ def test_muse_has_four_people_and_splits_at_gaps():
         f"subject{letter}": 6 for letter in "abcd"
     }
     assert sum(len(segments(recording)) for recording in recordings) == 24 + 9
+
+
+@pytest.mark.real_data
+def test_drivedb_has_the_published_segments_and_4238_windows(data_root):
+    dataset = make("dataset", "drivedb")
+    held = [[drive.name, *interval] for drive in dataset.load() for interval in drive.labels]
+    assert held == pd.read_csv(data_root / "drivedb/segments.csv").to_numpy().tolist()
+    assert window_labels(dataset).total() == 4238
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(("task", "labels_each"), [("sleep", 1), ("road", 2)])
+def test_advitam_has_60_drivers_and_only_finite_features(task, labels_each):
+    dataset = make("dataset", f"advitam[task={task}]")
+    samples = dataset.load()
+    assert samples.index.groupby("subject")["label"].nunique().tolist() == [labels_each] * 60
+    values = np.hstack([table.values for table in samples.modalities.values()])
+    assert values.shape == (599, 396 - 19)
+    assert not np.isinf(values).any()
+    assert dataset.dropped == {"infinite values": 48, "empty columns": 19}
 
 
 @pytest.mark.parametrize("name", ["distraction_sim", "anger_intensity_sim"])

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.metrics import cohen_kappa_score
 
 from bodies import gaze, noted, references
 from cabinbench import InputError, Signal, preprocess
@@ -61,7 +60,6 @@ def test_too_low_a_rate_gives_no_events_and_says_so():
 def test_lund2013_agrees_with_its_coder(data_root):
     signals, labels = zip(*references.lund2013(data_root / "lund2013"))
     logs = [preprocess("gaze_events", signal)["eye"] for signal in signals]
-    for kind, least in [("saccade", 0.8), ("fixation", 0.75)]:
-        found = [references.during(log, kind, signal.time) for log, signal in zip(logs, signals)]
-        true = np.concatenate(labels) == references.GAZE_LABELS[kind]
-        assert cohen_kappa_score(np.concatenate(found), true) > least
+    kappas = references.kappas(logs, signals, labels)
+    assert kappas["saccade"] > 0.8
+    assert kappas["fixation"] > 0.75
