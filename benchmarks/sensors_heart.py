@@ -49,8 +49,11 @@ def variability(time: np.ndarray) -> None:
     other, theirs = timed(lambda: pd.concat(map(neurokit, peaks)), 2)
     found = pd.DataFrame(ours.values, columns=ours.columns)[list(MEASURES)].to_numpy()
     errors = np.abs(found / theirs[[f"HRV_{name}" for name in MEASURES.values()]].to_numpy() - 1)
-    quality = f"relative difference: median {np.median(errors[:, 2:]):.0e} in the spectrum, "
-    quality += f"largest {errors[:, 2:].max():.0e}; largest {errors[:, :2].max():.0e} in time"
+    spectral = errors[:, 2:].max(axis=1)
+    quality = (
+        f"time domain within {errors[:, :2].max():.0e}; spectrum: median {np.median(spectral):.0e}"
+    )
+    quality += f", and {np.sum(spectral > 0.005)} windows over 0.5%, up to {spectral.max():.0%}"
     compare(f"hrv of {len(batch)} windows of {WINDOW} s", seconds, "NeuroKit2", other, quality)
 
 

@@ -34,15 +34,18 @@ class EcgBeats(BeatDetector):
 
     name = "ecg_beats"
     lowest_rate, plateau = 50, 0.1
-    memory = reach(MARKING + VOTING + BEFORE + 0.5)
-    lookahead = reach(AFTER + 0.5)
+    memory = reach(MARKING + VOTING + BEFORE + 0.9)
+    lookahead = reach(AFTER + 0.9)
 
     def find(self, values: np.ndarray, rate: float) -> np.ndarray:
         wave = convolved(values, band(*BELLS, rate))
         peaks = _largest_swings(wave, round(REFRACTORY * rate), round(QRS * rate))
         peaks = peaks[~_are_jumps(values, peaks, round(REFRACTORY * rate))]
         heights, noise = _heights(wave, peaks, round(QRS * rate))
-        return _r_peaks(wave, peaks[_are_beats(peaks, heights, noise, rate)], rate)
+        clear_below = heights / np.where(heights > QUIET * noise, CLEAR_IF_QUIET, CLEAR)
+        clear_below[_are_p_or_t(np.diff(peaks) / rate, heights)] = 0
+        beats = _are_beats(peaks, heights, heights > DISTINCT * noise, clear_below, rate)
+        return _r_peaks(wave, peaks[beats], rate)
 
 
 @njit(cache=True, nogil=True)
@@ -50,16 +53,18 @@ def _largest_swings(wave: np.ndarray, apart: int, edge: int) -> np.ndarray:
     """The points that lie further from 0 than any other within `apart` points."""
     found, i = [], edge + 1
     while i < len(wave) - edge - 1:
-        size, later, end = abs(wave[i]), i + 1, min(i + apart + 1, len(wave))
-        while later < end and abs(wave[later]) <= size:
-            later += 1
-        if later == end:
-            earlier, start = i - 1, max(i - apart, 0)
-            while earlier >= start and abs(wave[earlier]) < size:
-                earlier -= 1
-            if earlier < start:
+        ahead = wave[i : i + apart + 1]
+        size, lead = abs(wave[i]), 0
+        for j in range(len(ahead)):
+            if abs(ahead[j]) > size:
+                size, lead = abs(ahead[j]), j
+        if not lead:
+            behind, rivals = wave[max(i - apart, 0) : i], 0
+            for j in range(len(behind)):
+                rivals += abs(behind[j]) >= size
+            if not rivals:
                 found.append(i)
-        i = later
+        i += lead or len(ahead)
     return np.array(found, dtype=np.int64)
 
 
@@ -94,86 +99,72 @@ def _heights(wave: np.ndarray, peaks: np.ndarray, half: int) -> tuple[np.ndarray
     return np.sqrt(heights / (2 * half)), np.sqrt(noise / (2 * half))
 
 
+def _are_p_or_t(gaps: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """The candidates that are close to one twice as high. `gaps` are the seconds between them."""
+    lesser = np.zeros(len(heights), dtype=bool)
+    lesser[1:] = (gaps < T_WAVE) & (2 * heights[1:] < heights[:-1])
+    lesser[:-1] |= (gaps < P_WAVE) & (2 * heights[:-1] < heights[1:])
+    return lesser
+
+
 @njit(cache=True, nogil=True)
 def _are_beats(
-    peaks: np.ndarray, heights: np.ndarray, noise: np.ndarray, rate: float
+    peaks: np.ndarray,
+    heights: np.ndarray,
+    distinct: np.ndarray,
+    clear_below: np.ndarray,
+    rate: float,
 ) -> np.ndarray:
-    """Each candidate is judged afresh, so that no verdict carries over from the distant past."""
+    """Judge each candidate by the clear beats around it.
+
+    A candidate is clear where the usual height is under its `clear_below`. Each is judged afresh,
+    so that no verdict carries over from the distant past.
+    """
     beats, lo, hi = np.zeros(len(peaks), np.bool_), 0, 0
-    offsets, scratch = np.empty((2, 2 * int((BEFORE + AFTER) / REFRACTORY)))
+    scratch = np.empty(2 * int((BEFORE + AFTER) / REFRACTORY))
     for k, peak in enumerate(peaks):
         while peak - peaks[lo] >= BEFORE * rate:
             lo += 1
         while hi < len(peaks) and peaks[hi] - peak < AFTER * rate:
             hi += 1
-        for j in range(lo, hi):
-            offsets[j - lo] = (peaks[j] - peak) / rate
-        beats[k] = _is_beat(k - lo, offsets[: hi - lo], heights[lo:hi], noise[lo:hi], scratch)
-    return beats
-
-
-@njit(cache=True, nogil=True)
-def _is_beat(
-    k: int, time: np.ndarray, heights: np.ndarray, noise: np.ndarray, scratch: np.ndarray
-) -> bool:
-    """Judge candidate `k`, at `time` 0, by the clear beats around it."""
-    usual = _usual_height(time, heights, scratch)
-    if heights[k] <= FAINT * usual or _is_p_or_t(k, time, heights):
-        return False
-
-    clear, distinct, is_clear = 0, 0, False
-    last = before = after = -1
-    for j in range(len(time)):
-        share = CLEAR_IF_QUIET if heights[j] > QUIET * noise[j] else CLEAR
-        if heights[j] <= share * usual or _is_p_or_t(j, time, heights):
+        if not clear_below[k]:
             continue
-        if clear:
-            scratch[clear - 1] = time[j] - time[last]
-        clear, distinct, last = clear + 1, distinct + (heights[j] > DISTINCT * noise[j]), j
-        if j < k:
-            before = j
-        elif j == k:
-            is_clear = True
-        elif after < 0:
-            after = j
-    if clear < 2 or 2 * distinct < clear:
-        return False  # a lead that has come off picks up noise alone
 
-    interval = median(scratch[: clear - 1])
-    since = -time[before] if before >= 0 else np.inf
-    until = time[after] if after >= 0 else np.inf
-    if is_clear:
-        # A lesser peak between two beats that are one interval apart is an artefact.
-        crowded = since + until < 1.3 * interval
-        return not (crowded and heights[k] < 0.9 * min(heights[before], heights[after]))
+        # The usual height is the median, over blocks of time, of each one's highest candidate.
+        count, block = 0, -1
+        for j in range(lo, hi):
+            own = int((peaks[j] - peak + BEFORE * rate) * (1 / (BLOCK * rate)))
+            if own != block:
+                scratch[count] = 0.0
+                block, count = own, count + 1
+            scratch[count - 1] = max(scratch[count - 1], heights[j])
+        usual = median(scratch[:count])
+        if heights[k] <= FAINT * usual:
+            continue
 
-    if since + until < 1.5 * interval or min(since, until) < 0.5 * interval or since < T_WAVE:
-        return False
-    for j in range(before + 1, after if after >= 0 else len(time)):
-        if heights[j] > heights[k] and abs(time[j]) < 0.6 * interval:
-            return False
-    return heights[k] > DISTINCT * noise[k]
+        count = above_noise = 0
+        last = before = after = -1
+        for j in range(lo, hi):
+            if usual < clear_below[j]:
+                scratch[count] = peaks[j] - peaks[last]
+                count, above_noise, last = count + 1, above_noise + distinct[j], j
+                before, after = j if j < k else before, j if after < 0 and j > k else after
+        if count < 2 or 2 * above_noise < count:
+            continue  # a lead that has come off picks up noise alone
 
-
-@njit(cache=True, nogil=True)
-def _usual_height(time: np.ndarray, heights: np.ndarray, scratch: np.ndarray) -> float:
-    """The median, over the blocks of time, of each one's highest candidate."""
-    count, block = 0, -1
-    for j in range(len(time)):
-        own = int((time[j] + BEFORE) / BLOCK)
-        if own != block:
-            scratch[count] = 0.0
-            block, count = own, count + 1
-        scratch[count - 1] = max(scratch[count - 1], heights[j])
-    return median(scratch[:count])
-
-
-@njit(cache=True, nogil=True)
-def _is_p_or_t(j: int, time: np.ndarray, heights: np.ndarray) -> bool:
-    """Whether the candidate is close to one that is twice as high."""
-    if j > 0 and time[j] - time[j - 1] < T_WAVE and 2 * heights[j] < heights[j - 1]:
-        return True
-    return j + 1 < len(time) and time[j + 1] - time[j] < P_WAVE and 2 * heights[j] < heights[j + 1]
+        since = peak - peaks[before] if before >= 0 else np.inf
+        until = peaks[after] - peak if after >= 0 else np.inf
+        if usual < clear_below[k]:
+            # A lesser peak between two beats that are one interval apart is an artefact.
+            lesser = heights[k] < 0.9 * min(heights[before], heights[after])
+            beats[k] = not (lesser and since + until < 1.3 * median(scratch[1:count]))
+        elif distinct[k] and since > T_WAVE * rate:
+            # A faint one is a beat if it is the best to fill a long interval.
+            interval = median(scratch[1:count])
+            beats[k] = since + until >= 1.5 * interval and min(since, until) >= 0.5 * interval
+            for j in range(max(before + 1, lo), after if after >= 0 else hi):
+                beats[k] &= heights[j] <= heights[k] or abs(peaks[j] - peak) >= 0.6 * interval
+    return beats
 
 
 @njit(cache=True, nogil=True)

@@ -9,6 +9,7 @@ from numba import njit
 from cabinbench import Context, Signal
 
 PAUSE = 0.25  # seconds; a longer hole ends a stretch, and a shorter one is bridged
+RUN = 24  # points
 
 
 def reach(seconds: float) -> float:
@@ -54,7 +55,8 @@ def stretches(
     """The parts of a channel between holes of over `longest` seconds and `flat` seconds unmoved."""
     values = np.ascontiguousarray(signal.values[:, channel], dtype=float)
     time, gap = np.asarray(signal.time, dtype=float), max(longest, 1.5 / signal.rate)
-    for lo, hi, live, holes in _bounds(time, values, gap, flat * signal.rate):
+    still = round(min(flat * signal.rate, len(values)))
+    for lo, hi, live, holes in _bounds(time, values, gap + 1e-6, still):
         own = values[lo:hi]
         if holes:
             seen = np.flatnonzero(np.isfinite(own))
@@ -123,30 +125,35 @@ def _pauses(time: np.ndarray, period: float, longest: float) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _bounds(
-    time: np.ndarray, values: np.ndarray, gap: float, flat: float
+    time: np.ndarray, values: np.ndarray, gap: float, flat: int
 ) -> list[tuple[int, int, int, bool]]:
     """Each stretch's first point, its end, its number of live points, and whether it has holes."""
-    found = []
-    lo, last, moved, holes = -1, -1, 0, False  # lo is -1 between stretches
-    for i in range(len(values)):
+    found, i, n = [], 0, len(values)
+    while i < n:
         if not np.isfinite(values[i]):
+            i += 1
             continue
-        if last < 0 or time[i] - time[last] > gap + 1e-6:
-            if lo >= 0:
-                found.append((lo, last + 1, last + 1 - lo, holes))
-            lo, moved, holes = i, i, False
-        elif values[i] != values[last]:
-            moved = i
-            if lo < 0:
-                lo, holes = i, False
-            elif i > last + 1:
-                holes = True
-        elif lo >= 0:
-            holes |= i > last + 1
-            if i - moved >= flat:
-                found.append((lo, i + 1, moved - lo, holes))
-                lo = -1
-        last = i
-    if lo >= 0:
-        found.append((lo, last + 1, last + 1 - lo, holes))
+        lo = last = moved = i
+        holes, i = False, i + 1
+        while i < n and last - moved < flat:
+            end = i + RUN
+            # Most runs of points are whole and end on a change, and can be passed over at once.
+            near = end <= n and end - moved < flat and time[end - 1] - time[last] <= gap
+            if near and last == i - 1 and values[end - 1] != values[end - 2]:
+                run, faults = values[i:end], 0
+                for j in range(RUN):
+                    faults += not abs(run[j]) < np.inf
+                if not faults:
+                    last, moved, i = end - 1, end - 1, end
+                    continue
+            if np.isfinite(values[i]):
+                if time[i] - time[last] > gap:
+                    break
+                holes |= i > last + 1
+                last, moved = i, i if values[i] != values[last] else moved
+            i += 1
+        is_flat = last - moved >= flat
+        found.append((lo, last + 1, (moved if is_flat else last + 1) - lo, holes))
+        while is_flat and i < n and (values[i] == values[last] or not np.isfinite(values[i])):
+            i += 1
     return found

@@ -29,15 +29,26 @@ def convolved(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     out, padded = np.empty(n), np.empty(BLOCK + 2 * half)
     for start in range(0, n, BLOCK):
         sums = out[start : start + BLOCK]
-        for i in range(len(sums) + 2 * half):
-            padded[i] = values[min(max(start + i - half, 0), n - 1)]
-        centre = padded[half:]
+        if half <= start <= n - BLOCK - half:
+            near = values[start - half :]
+        else:
+            near = padded
+            for i in range(len(sums) + 2 * half):
+                padded[i] = values[min(max(start + i - half, 0), n - 1)]
+        centre = near[half:]
         for i in range(len(sums)):
             sums[i] = weights[half] * centre[i]
-        for lag in range(half):
-            weight, left, right = weights[lag], padded[lag:], padded[2 * half - lag :]
+        # Two lags a pass; of an odd number, the last pass has the centre, with no weight.
+        for lag in range(0, half, 2):
+            outer, inner = weights[lag], weights[lag + 1] * (lag + 1 < half)
+            a, b, c, d = (
+                near[lag:],
+                near[lag + 1 :],
+                near[2 * half - lag - 1 :],
+                near[2 * half - lag :],
+            )
             for i in range(len(sums)):
-                sums[i] += weight * (left[i] + right[i])
+                sums[i] += outer * (a[i] + d[i]) + inner * (b[i] + c[i])
     return out
 
 
