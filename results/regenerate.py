@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 import cabinbench
 
 RESULTS = Path(__file__).parent
+MARKDOWN = MarkdownIt("js-default")  # with tables, and HTML kept as text
 
 
 def regenerate(folder: Path, new_samples: bool = False) -> None:
@@ -30,7 +31,7 @@ def build_site(results: Path, site: Path) -> Path:
     pages = Environment(
         loader=FileSystemLoader(RESULTS), autoescape=True, undefined=StrictUndefined
     )
-    template, markdown = pages.get_template("site.html"), MarkdownIt("js-default")
+    template = pages.get_template("site.html")
     folders = [board.parent for board in results.glob("*/leaderboard.json")]
     folders.sort(key=lambda folder: (folder.name != "suite", folder.name))
     site.mkdir(parents=True, exist_ok=True)
@@ -38,7 +39,7 @@ def build_site(results: Path, site: Path) -> Path:
         if (folder / "counts.json").exists():
             page = cabinbench.render(folder, format="html")
         else:
-            tables = markdown.render((folder / "leaderboard.md").read_text("utf-8"))
+            tables = MARKDOWN.render((folder / "leaderboard.md").read_text("utf-8"))
             page = template.render(title=folder.name, tables=tables, boards=[])
         (site / f"{folder.name}.html").write_text(page, encoding="utf-8")
     index = template.render(title="leaderboards", tables="", boards=map(_summary, folders))
@@ -51,9 +52,10 @@ def _summary(folder: Path) -> dict[str, object]:
     matrix = folder / "matrix.toml"
     lines = matrix.read_text("utf-8").splitlines() if matrix.exists() else []
     rows = json.loads((folder / "leaderboard.json").read_bytes())
+    comment = " ".join(line[1:].strip() for line in takewhile(lambda s: s[:1] == "#", lines))
     return {
         "name": folder.name,
-        "about": " ".join(line[1:].strip() for line in takewhile(lambda s: s[:1] == "#", lines)),
+        "about": MARKDOWN.renderInline(comment),
         "rows": len(rows),
         "simulated": all(row["simulated"] for row in rows),
     }

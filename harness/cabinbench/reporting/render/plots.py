@@ -128,8 +128,8 @@ def cost(rows: list[BoardRow], colour: str, axes: Axes) -> None:
     for i in front if len(rows) > 8 else range(len(rows)):
         # Each mark points away from the other kind, which lies to the line's lower right.
         side, offset = ("right", (-3, 4)) if i in front else ("left", (4, -9))
-        place: dict[str, Any] = {"textcoords": "offset points", "ha": side, "fontsize": 8}
-        axes.annotate(f"#{rows[i].rank}", (seconds[i], scores[i]), offset, **place)
+        mark, at = f"#{rows[i].rank}", (seconds[i], scores[i])
+        axes.annotate(mark, at, offset, textcoords="offset points", ha=side, fontsize=8)
     scale = "log" if seconds.max() > 30 * seconds.min() else "linear"
     axes.set(xscale=scale, xlabel="seconds to fit one fold", ylabel="macro-F1")
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))

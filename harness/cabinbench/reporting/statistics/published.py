@@ -43,7 +43,7 @@ def read(folder: Path) -> list[BoardTable]:
     except (ValueError, KeyError, TypeError, IndexError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged ({cause})") from None
-    raise InputError(f"{path} has format {content['format']}; upgrade cabinbench to read it")
+    raise InputError(f"{path} has format {content['format']!r}; upgrade cabinbench to read it")
 
 
 def check_same_samples(table: BoardTable, other: BoardTable) -> None:

@@ -1,20 +1,5 @@
-// The dialog with one row's details, and the sorting of tables.
+// The dialog with one row's details.
 const dialog = document.querySelector("dialog");
-
-function sortBy(heading) {
-  const table = heading.closest("table");
-  const reversed = { ascending: "descending", descending: "ascending" }[heading.getAttribute("aria-sort")];
-  const order = reversed ?? heading.dataset.numbers ?? "ascending";
-  for (const other of table.tHead.rows[0].cells) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", order);
-  const sign = order === "ascending" ? 1 : -1;
-  const text = (line) => line.cells[heading.cellIndex].textContent;
-  const number = (line) => parseFloat(text(line).replace(/^\[|,(?=\d)/g, ""));
-  const compare = heading.dataset.numbers
-    ? (a, b) => isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b))
-    : (a, b) => sign * text(a).localeCompare(text(b), "en", { numeric: true });
-  table.tBodies[0].append(...[...table.tBodies[0].rows].sort(compare));
-}
 
 // A leading apostrophe keeps a spreadsheet from running text as a formula.
 const csvText = (text) => `"${text.replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;

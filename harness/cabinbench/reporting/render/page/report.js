@@ -1,4 +1,4 @@
-// Filtering and navigation. The address holds the state: #q=WORDS&AXIS=VALUE&row=ID.
+// Filtering, sorting and navigation. The address holds the state: #q=WORDS&AXIS=VALUE&row=ID.
 const rows = JSON.parse(document.getElementById("details").textContent);
 const [search, matching, clear] = ["filter", "matching", "clear"].map((id) => document.getElementById(id));
 const rowsOf = (line) => line.dataset.rows.split(" ").map((number) => rows[number]);
@@ -36,6 +36,21 @@ function applyFilter() {
   for (const menu of menus) menu.classList.toggle("chosen", menu.value !== "");
   matching.textContent = `${kept.size} of ${rows.length} rows`;
   clear.disabled = !tests.length;
+}
+
+function sortBy(heading) {
+  const table = heading.closest("table");
+  const reversed = { ascending: "descending", descending: "ascending" }[heading.getAttribute("aria-sort")];
+  const order = reversed ?? heading.dataset.numbers ?? "ascending";
+  for (const other of table.tHead.rows[0].cells) other.removeAttribute("aria-sort");
+  heading.setAttribute("aria-sort", order);
+  const sign = order === "ascending" ? 1 : -1;
+  const text = (line) => line.cells[heading.cellIndex].textContent;
+  const number = (line) => parseFloat(text(line).replace(/^\[|,(?=\d)/g, ""));
+  const compare = heading.dataset.numbers
+    ? (a, b) => isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b))
+    : (a, b) => sign * text(a).localeCompare(text(b), "en", { numeric: true });
+  table.tBodies[0].append(...[...table.tBodies[0].rows].sort(compare));
 }
 
 // Each place for plots, with the lines of its table in their first order, which is best first.
