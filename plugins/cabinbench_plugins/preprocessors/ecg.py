@@ -154,14 +154,23 @@ def _are_beats(
 
         since = peak - peaks[before] if before >= 0 else np.inf
         until = peaks[after] - peak if after >= 0 else np.inf
+        lesser = heights[k] < 0.9 * min(heights[before], heights[after])
+        if usual < clear_below[k] and distinct[k] and not lesser:
+            beats[k] = True  # the common case, which needs no look at the rhythm
+            continue
+
+        interval = median(scratch[1:count])
+        early, late = since / interval, until / interval
         if usual < clear_below[k]:
+            # Amid noise, distinct beats must vouch for it: one on each side, or one in step.
+            follows, leads = before >= 0 and distinct[before], after >= 0 and distinct[after]
+            in_step = (follows and abs(early - 1) < 0.25) or (leads and abs(late - 1) < 0.25)
             # A lesser peak between two beats that are one interval apart is an artefact.
-            lesser = heights[k] < 0.9 * min(heights[before], heights[after])
-            beats[k] = not (lesser and since + until < 1.3 * median(scratch[1:count]))
+            extra = lesser and early + late < 1.3
+            beats[k] = (distinct[k] or in_step or (follows and leads)) and not extra
         elif distinct[k] and since > T_WAVE * rate:
             # A faint one is a beat if it is the best to fill a long interval.
-            interval = median(scratch[1:count])
-            beats[k] = since + until >= 1.5 * interval and min(since, until) >= 0.5 * interval
+            beats[k] = early + late >= 1.5 and min(early, late) >= 0.5
             for j in range(max(before + 1, lo), after if after >= 0 else hi):
                 beats[k] &= heights[j] <= heights[k] or abs(peaks[j] - peak) >= 0.6 * interval
     return beats

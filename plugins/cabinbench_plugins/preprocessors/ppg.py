@@ -14,7 +14,8 @@ PULSE = 0.6  # how much of each side of a peak is compared with its neighbours'
 BEFORE, AFTER = 8.0, 2.0
 
 PROMINENCE = 0.4  # of the usual swing; the wave after the dicrotic notch stays below it
-ALIKE = 0.85  # the median correlation of successive pulses, below which they are noise
+# The least correlation of successive pulses: in the median, and of each with one neighbour.
+ALIKE, AKIN = 0.85, 0.7
 
 
 class PpgBeats(BeatDetector):
@@ -47,11 +48,12 @@ def _among_like_pulses(wave: np.ndarray, peaks: np.ndarray, rate: float) -> np.n
         likeness[k] = both / np.sqrt(first * second) if first * second else 0.0
 
     places, lo, hi = [], 0, 0
-    for peak in peaks:
+    for k, peak in enumerate(peaks):
         while peak - peaks[lo] > BEFORE * rate:
             lo += 1
         while hi < len(peaks) and peaks[hi] - peak < AFTER * rate:
             hi += 1
-        if hi - lo > 1 and median(likeness[lo + 1 : hi].copy()) > ALIKE:
+        own = max(likeness[k] if k > lo else 0.0, likeness[k + 1] if k + 1 < hi else 0.0)
+        if own > AKIN and median(likeness[lo + 1 : hi].copy()) > ALIKE:
             places.append(peak + vertex(wave, peak))
     return np.array(places, dtype=np.float64)

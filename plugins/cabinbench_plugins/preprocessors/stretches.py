@@ -154,6 +154,10 @@ def _bounds(
             i += 1
         is_flat = last - moved >= flat
         found.append((lo, last + 1, (moved if is_flat else last + 1) - lo, holes))
-        while is_flat and i < n and (values[i] == values[last] or not np.isfinite(values[i])):
+        while is_flat and i < n and time[i] - time[last] <= gap:
+            if values[i] == values[last]:
+                last = i
+            elif np.isfinite(values[i]):
+                break
             i += 1
     return found
