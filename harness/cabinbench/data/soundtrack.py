@@ -33,8 +33,10 @@ def read(source: Path | bytes, start: float, end: float) -> tuple[np.ndarray, in
         codec, rate = track.codec_context, track.codec_context.sample_rate
         lo, hi = round(start * rate), round(end * rate)
         early = start - (MP3_RUN_UP / rate if codec.name.startswith("mp3") else RUN_UP)
-        if early > 0 and not _seek(track, early):
-            return np.empty(0, dtype=np.float32), rate
+        if early > 0:
+            if start >= stretches(source).max(initial=0):
+                return np.empty(0, dtype=np.float32), rate
+            track.container.seek(int((early + origin(track)) / track.time_base), stream=track)
         parts, reach = [np.empty(0, dtype=np.float32)], lo
         for at, wave in _placed(track, track.container.demux(track)):
             if at > reach:
@@ -71,17 +73,6 @@ def _stretches(source: Path | bytes, _version: object) -> np.ndarray:
         gaps = np.flatnonzero(starts[1:] - stops[:-1] > JITTER)
         end = ends[-1] / track.codec_context.sample_rate
     return np.column_stack([starts[np.r_[0, gaps + 1]].round(6).clip(0), np.r_[stops[gaps], end]])
-
-
-def _seek(track: Any, second: float) -> bool:
-    """Move to this second or earlier. Return False if the track ends before it."""
-    import av
-
-    try:
-        track.container.seek(int((second + origin(track)) / track.time_base), stream=track)
-    except av.FFmpegError:
-        return False
-    return True
 
 
 def _placed(track: Any, packets: Iterable[Any]) -> Iterator[tuple[int, np.ndarray]]:

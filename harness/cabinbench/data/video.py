@@ -1,5 +1,6 @@
 """Video files: when each frame is shown, and decoding chosen frames in one pass."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class Timeline:
 
 
 def timeline(path: Path) -> Timeline:
-    """List a video's frames without decoding any. Headers' counts and rates are not trusted."""
+    """List a video's frames from its packets. Headers' counts and rates are not trusted."""
     return _timeline(path, version(path))
 
 
@@ -50,21 +51,32 @@ def decode(path: Path, numbers: Sequence[int]) -> Iterator[np.ndarray]:
 
     Pixels are uint8 RGB, or uint16 from a 16-bit grey video, and upright as a player shows them.
     """
+    from av.video.reformatter import VideoReformatter
+
     frames = timeline(path)
     if not 0 <= numbers[0] <= numbers[-1] < len(frames.time):
         raise InputError(f"{path} has only the frames 0 to {len(frames.time) - 1}")
-    from av.video.reformatter import VideoReformatter
+    converter = VideoReformatter()
+    for number, frame in _chosen(path, frames, numbers):
+        if frame is None:
+            earlier = np.arange(max(number - HELD_FRAMES, 0), number + 1)
+            held = [each for at, each in _decoded(path, frames, earlier) if at in earlier]
+            if not held:
+                raise InputError(f"{path} is damaged at {frames.time[number]:.2f} s; re-encode it")
+            frame = held[-1]
+        layout = "gray16le" if frame.format.name.startswith("gray16") else "rgb24"
+        pixels = converter.reformat(frame, format=layout, threads=1).to_ndarray()
+        yield np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
 
-    converter, decoded = VideoReformatter(), _decoded(path, frames, np.asarray(numbers))
+
+def _chosen(path: Path, frames: Timeline, numbers: Sequence[int]) -> Iterator[tuple[int, Any]]:
+    """Yield each number with its frame, or the one just before it, or None if neither decodes."""
+    decoded = _decoded(path, frames, np.asarray(numbers))
     at, frame, ahead = -1, None, next(decoded, None)
     for number in numbers:
         while ahead and ahead[0] <= number:
             (at, frame), ahead = ahead, next(decoded, None)
-        if frame is None or number - at > HELD_FRAMES:
-            raise InputError(f"{path} is damaged at {frames.time[number]:.2f} s; re-encode it")
-        layout = "gray16le" if frame.format.name.startswith("gray16") else "rgb24"
-        pixels = converter.reformat(frame, format=layout, threads=1).to_ndarray()
-        yield np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+        yield number, frame if number - at <= 1 else None
 
 
 def _decoded(path: Path, frames: Timeline, wanted: np.ndarray) -> Iterator[tuple[int, Any]]:
@@ -76,18 +88,15 @@ def _decoded(path: Path, frames: Timeline, wanted: np.ndarray) -> Iterator[tuple
         # AVI stores no times of showing, so reordered frames can only be counted as they come.
         counted = track.container.format.name == "avi" and codec.has_b_frames
         ends = frames.place[wanted] + 1 + REORDERING * counted
-        needed = np.zeros(len(frames.number) + 1, dtype=int)
-        np.add.at(needed, frames.key[wanted], 1)
-        np.add.at(needed, ends.clip(max=len(frames.number)), -1)
-        needed = needed.cumsum() > 0
+        needed = _within(frames.key[wanted], ends, len(frames.number))
         shown = np.isin(frames.number, np.r_[wanted, wanted - 1])
         first, last = np.flatnonzero(needed)[[0, -1]]
-        count = None
         for place, packet in _packets(path, track, frames, first):
             if not needed[place]:
                 continue
             packet.pts = int(frames.number[place])
-            count = packet.pts if count is None else count
+            if not needed[place - 1]:
+                count = itertools.count(packet.pts)
             if codec.name == "h264" and not counted:
                 codec.skip_frame = "DEFAULT" if shown[place] else "NONREF"
             pictures = []
@@ -96,12 +105,15 @@ def _decoded(path: Path, frames: Timeline, wanted: np.ndarray) -> Iterator[tuple
             if not needed[place + 1]:
                 pictures += codec.decode(None)
                 codec.flush_buffers()
-            for picture in pictures:
-                yield count if counted else picture.pts, picture
-                count += 1
+            yield from ((next(count) if counted else each.pts, each) for each in pictures)
             if place == last:
                 return
-            count = count if needed[place + 1] else None
+
+
+def _within(starts: np.ndarray, ends: np.ndarray, length: int) -> np.ndarray:
+    """Return which places lie in any of these ranges, with a last one that never does."""
+    edges = np.bincount(starts, minlength=length + 1)
+    return (edges - np.bincount(ends.clip(max=length), minlength=length + 1)).cumsum() > 0
 
 
 def _packets(path: Path, track: Any, frames: Timeline, key: int) -> Iterator[tuple[int, Any]]:
@@ -134,10 +146,12 @@ def _timeline(path: Path, _version: object) -> Timeline:
     with open_track(path, "video") as track:
         if track.codec_context.width * track.codec_context.height > MAX_PIXELS:
             raise InputError(f"{path} has more than {MAX_PIXELS:,} pixels, which is the limit")
-        listed = [
-            (each.pts, each.dts, each.size, each.is_keyframe, each.is_discard)
-            for each in _whole_packets(track)
-        ]
+        listed, samples = [], []
+        for each in _whole_packets(track):
+            listed.append((each.pts, each.dts, each.size, each.is_keyframe, each.is_discard))
+            if each.is_keyframe and len(samples) < 2:
+                samples.append(each)
+        gradual = _renews_gradually(track.codec_context, samples)
         tick, zero, stated = float(track.time_base), origin(track), float(track.guessed_rate or 0)
         is_avi = track.container.format.name == "avi"
     pts, dts, _, is_key, hidden = np.array(listed, dtype=float).reshape(-1, 5).T
@@ -155,12 +169,30 @@ def _timeline(path: Path, _version: object) -> Timeline:
     place = place[np.argsort(shown_at[place], kind="stable")]
     number = np.full(len(listed), -1)
     number[place] = np.arange(len(place))
-    key = keys[np.searchsorted(shown_at[keys], shown_at[place], "right") - 1]
-    key = np.minimum(key, keys[np.searchsorted(keys, place, "right") - 1])
+    passed = np.minimum(
+        np.searchsorted(shown_at[keys], shown_at[place], "right"),
+        np.searchsorted(keys, place, "right"),
+    )
+    key = keys[(passed - 1 - 2 * gradual).clip(0)]
     stamps = np.sort(dts[place]) if is_avi else shown_at[place]
     time, rate = _regular(stamps * tick - zero, stated, tick)
     places = {(listed[at][0], listed[at][2]): int(at) for at in keys}
     return Timeline(time, rate, place, key, number, np.fmin(pts, dts), places)
+
+
+def _renews_gradually(codec: Any, keys: list[Any]) -> bool:
+    """Return whether a key packet merely begins a picture that the following ones complete.
+
+    Streaming cameras write H.264 so. The first key packet is a whole picture even then.
+    """
+    import av
+
+    if codec.name != "h264" or len(keys) < 2:
+        return False
+    with suppress(av.InvalidDataError):
+        pictures = [*codec.decode(keys[1]), *codec.decode(None)]
+        return not any(each.pict_type == av.video.frame.PictureType.I for each in pictures)
+    return True
 
 
 def _regular(time: np.ndarray, stated: float, tick: float) -> tuple[np.ndarray, float]:

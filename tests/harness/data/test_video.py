@@ -18,6 +18,7 @@ KINDS = {
     "h264.mkv": ("libx264", SHORT_GROUPS),
     "h264.avi": ("libx264", SHORT_GROUPS),
     "h264.ts": ("libx264", SHORT_GROUPS),
+    "gradual_refresh.ts": ("libx264", {"x264-params": "intra-refresh=1:keyint=12"}),
     "mpeg4.avi": ("mpeg4", SHORT_GROUPS),
     "mpeg2.mpg": ("mpeg2video", SHORT_GROUPS),
     "vp8.webm": ("libvpx", {"g": "12"}),
@@ -197,3 +198,19 @@ def test_a_bad_video_is_named(videos, tmp_path):
             Frames.from_video(tmp_path / name)
     with pytest.raises(InputError, match="only the frames 0 to 99"):
         Images([VideoFrame(videos["h264.mp4"], COUNT)])[0]
+
+
+def test_a_bad_frame_is_bridged_and_a_damaged_stretch_is_named(tmp_path):
+    how = {"codec": "mjpeg", "layout": "yuvj420p"}
+    path = write_video(tmp_path / "a.avi", map(numbered, range(30)), **how)
+    data = bytearray(path.read_bytes())
+    with av.open(path) as file:
+        for number, packet in enumerate(file.demux()):
+            if number == 5 or 15 <= number < 25:
+                data[packet.pos : packet.pos + packet.size] = b"x" * packet.size
+    path.write_bytes(data)
+    pictures = Frames.from_video(path).pictures
+    assert [number_of(pixels) for pixels in Images(pictures[3:8])] == [3, 4, 4, 6, 7]
+    assert number_of(Images([pictures[5]]).shrunk(64)[0]) == 4
+    with pytest.raises(InputError, match=r"a\.avi is damaged at 0\.80 s"):
+        Images([pictures[20]])[0]

@@ -93,7 +93,7 @@ def test_a_turned_dark_or_small_face_gives_the_same_crop(talk):
 
 @real_data
 def test_blinks_are_where_the_lids_shut_with_and_without_reuse(talk):
-    # Model-labelled from the frames: the eyes are shut in frames 43 and 52, and open elsewhere.
+    # Model-labelled from the frames: the eyes are shut in frames 43 to 44 and 51 to 53.
     pictures = talk("bbaf2n")
     lazy, full = (tracked(pictures, reuse=reuse)[0] for reuse in (True, False))
     for streams in (lazy, full):

@@ -11,6 +11,7 @@ from cabinbench import Context, EventLog, Frames, InputError, Preprocessor, Sign
 from cabinbench_plugins import eyelids
 
 from .nets import DOWNLOADS, FOLDER, Square, load_nets
+from .specimen import drawn_video
 from .tracker import SEAT_SECONDS, Tracker
 
 CHANNELS = ("yaw", "pitch", "roll", "left_eye", "right_eye", "mouth")
@@ -64,6 +65,10 @@ class FaceTrack(Preprocessor):
             "head": Signal(time, head, CHANNELS, stream.rate),
             "eye": _blinks(time, head[:, 3:5].mean(axis=1)),
         }
+
+    def specimen(self, seconds: float) -> Frames:
+        """Return a video with a face in it, on which `check` tests the memory and lookahead."""
+        return drawn_video(seconds)
 
     def _within_region(self, pixels: np.ndarray) -> np.ndarray:
         height, width = pixels.shape[:2]
