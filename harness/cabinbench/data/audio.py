@@ -91,7 +91,9 @@ class Sound:
     def _windows(self, starts: np.ndarray, ends: np.ndarray) -> list[Self | None]:
         """The sound between each start and end on the recording's clock; None if there is none."""
         (first, last), covered = self._limits(), self.covered()
-        heard = ((starts[:, None] < covered[:, 1]) & (ends[:, None] > covered[:, 0])).any(axis=1)
+        heard = np.searchsorted(covered[:, 0], ends) > np.searchsorted(
+            covered[:, 1], starts, "right"
+        )
         spans = np.column_stack([starts, ends]) - self.start + first
         return [
             replace(self, span=(max(start, first), end), last=None, _stop=last) if some else None

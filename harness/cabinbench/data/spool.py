@@ -1,5 +1,6 @@
 """Video frames that were decoded in the file's order, kept to be read in any other."""
 
+import os
 import tempfile
 import threading
 import weakref
@@ -18,19 +19,21 @@ class Spool:
 
     def __init__(self) -> None:
         # Not the system's temporary folder, which is often memory itself.
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY, dir=cache_folder())  # noqa: SIM115
+        (folder := cache_folder()).mkdir(parents=True, exist_ok=True)
+        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY, dir=str(folder))  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._places: dict[Hashable, tuple[int, tuple[int, ...]]] = {}
         self._size = 0
         self._lock = threading.Lock()
+        # A forked process shares the file's position, so it finds the spool full and without keys.
+        self._process = os.getpid()
 
     def __contains__(self, key: Hashable) -> bool:
-        return key in self._places
+        return key in self._places and self._process == os.getpid()
 
     @property
     def full(self) -> bool:
-        return self._size >= CAPACITY
+        return self._size >= CAPACITY or self._process != os.getpid()
 
     def add(self, key: Hashable, pixels: np.ndarray) -> None:
         with self._lock:

@@ -146,7 +146,8 @@ def _timeline(path: Path, _version: object) -> Timeline:
     with open_track(path, "video") as track:
         if track.codec_context.width * track.codec_context.height > MAX_PIXELS:
             raise InputError(f"{path} has more than {MAX_PIXELS:,} pixels, which is the limit")
-        listed, samples = [], []
+        listed = []
+        samples: list[Any] = []
         for each in _whole_packets(track):
             listed.append((each.pts, each.dts, each.size, each.is_keyframe, each.is_discard))
             if each.is_keyframe and len(samples) < 2:

@@ -36,7 +36,12 @@ class Tracker:
         self.nets, self.reuse = nets, reuse
         self.seconds_shared = 0  # by several faces
         self._second: int | None = None
-        self._present: deque[tuple[int, list[Face]]] = deque()
+        self._searched: int | None = None  # the tick of the last search
+        self._present: deque[tuple[int, list[Face]]] = deque()  # at the start of each second
+        self._face: Face | None = None
+        # Thumbnails of the face and of each eye when their nets last ran, and the eyes' openings.
+        self._look = np.empty(0)
+        self._eyes: dict[tuple[int, int], tuple[np.ndarray, float]] = {}
 
     def follow(self, time: float, pixels: np.ndarray) -> Sighting | None:
         tick = math.floor((time + 1e-6) * SEARCHES)
@@ -54,7 +59,7 @@ class Tracker:
 
     def _restart(self, tick: int, pixels: np.ndarray) -> None:
         self._second, self._searched = tick // SEARCHES, tick
-        self._eyes: dict[tuple[int, int], tuple[np.ndarray, float]] = {}
+        self._eyes.clear()
         faces = find_faces(self.nets, pixels)
         self.seconds_shared += len(faces) > 1
         self._present.append((self._second, faces))
