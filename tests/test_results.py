@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import cabinbench
-from cabinbench.experiment.matrix import AXES, Matrix
+from cabinbench.experiment.axes import BY_NAME, ROW_AXES
+from cabinbench.experiment.matrix import Matrix
 from stores import Results
 
 ROOT = Path(__file__).parents[1]
@@ -22,10 +23,12 @@ regenerate, build_site = script["regenerate"], script["build_site"]
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_leaderboard_has_the_rows_of_its_matrix_and_no_predictions(folder):
     def described(rows):
-        return sorted(str([row.get("name") or "", *(row[axis] for axis in AXES)]) for row in rows)
+        values = ([row.get(axis, BY_NAME[axis].default) for axis in ROW_AXES] for row in rows)
+        return sorted(str([row["name"] or "", *own]) for row, own in zip(rows, values))
 
     rows = json.loads((folder / "leaderboard.json").read_bytes())
-    assert described(rows) == described(Matrix.read(folder / "matrix.toml").combinations())
+    combinations = Matrix.read(folder / "matrix.toml").combinations()
+    assert described(rows) == described([{"name": c.name, **c.values} for c in combinations])
     assert {(row["status"], row["predictions"]) for row in rows} == {("ok", None)}
     text = (folder / "leaderboard.md").read_text("utf-8")
     assert all(f"{row['macro_f1']:.3f}" in text for row in rows)

@@ -1,9 +1,11 @@
 # The public API. This file is also read at run time, to import each name on first use.
 
+from .api.features import features as features
 from .api.fetching import fetch as fetch
-from .api.inspection import features as features, inspect as inspect
+from .api.inspection import inspect as inspect
 from .api.listing import components as components
 from .api.preprocessing import preprocess as preprocess
+from .api.pruning import prune as prune
 from .api.running import demo as demo, dry_run as dry_run, run as run
 from .authoring.conformance import check as check
 from .authoring.scaffold import new_plugin as new_plugin
@@ -19,6 +21,8 @@ from .contracts.components import (
 )
 from .contracts.context import Context as Context, Unlabelled as Unlabelled
 from .contracts.dataset import Dataset as Dataset, Download as Download
+from .contracts.dealing import deal_groups as deal_groups, deal_rows as deal_rows
+from .contracts.protocols import Protocol as Protocol, Split as Split
 from .contracts.readers import (
     Annotation as Annotation,
     Channel as Channel,
@@ -30,6 +34,7 @@ from .data.audio import Clips as Clips, Sound as Sound
 from .data.batch import Batch as Batch
 from .data.events import EventLog as EventLog, Events as Events
 from .data.images import Frames as Frames, Images as Images, VideoFrame as VideoFrame
+from .data.outline import Ids as Ids, Outline as Outline
 from .data.recordings import (
     Interval as Interval,
     Recording as Recording,
@@ -37,7 +42,7 @@ from .data.recordings import (
 )
 from .data.signals import Signal as Signal, Signals as Signals
 from .data.table import Table as Table
-from .errors import InputError as InputError, unknown as unknown
+from .errors import InputError as InputError, NotApplicable as NotApplicable, unknown as unknown
 from .files import data_folder as data_folder
 from .models.predictor import Predictor as Predictor, predict as predict
 from .models.refitting import export as export
@@ -48,13 +53,13 @@ from .pipeline.subsets import (
     SubsetPredictor as SubsetPredictor,
     SubsetScorer as SubsetScorer,
 )
-from .registry.configured import make as make
 from .registry.formats import find_reader as find_reader, known_suffixes as known_suffixes
 from .registry.hooks import (
     Register as Register,
     RegisterDefaults as RegisterDefaults,
     hookimpl as hookimpl,
 )
+from .registry.resolver import make as make
 from .reporting.boards import figures as figures, leaderboard as leaderboard, render as render
 from .reporting.comparing import Comparison as Comparison, compare as compare
 from .reporting.publishing import publish as publish

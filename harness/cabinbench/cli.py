@@ -3,6 +3,8 @@
 import json
 import shutil
 import sys
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from cabinbench.errors import InputError
+from cabinbench.experiment.axes import AXES, Axis, Whole, Words
 
 app = typer.Typer(
     help="Benchmark driver-state recognition on drivers that the model has never seen.",
@@ -18,6 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+Command = Callable[..., None]
 Texts = list[str] | None
 Numbers = list[int] | None
 Jobs = Annotated[int | None, Option(help="Cores to use; all by default, 0 for no workers.")]
@@ -34,30 +38,40 @@ def demo(out: Path = Path("runs/demo"), jobs: Jobs = None) -> None:
     _run(DEMO, out, "table", None, jobs=jobs)
 
 
+def _with_axes(*names: str) -> Callable[[Command], Command]:
+    """Give a command a flag for each axis, which it gets as `**axes`.
+
+    With `names`, those axes take one value each. Without, all can be repeated.
+    """
+
+    def add(command: Command) -> Command:
+        *own, _ = signature(command).parameters.values()
+        flags = [_flag(axis, bool(names)) for axis in AXES if not names or axis.name in names]
+        later = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in own[2:]]
+        parameters = [*own[:2], *flags, *later]
+        vars(command)["__signature__"] = Signature(parameters)
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        return command
+
+    return add
+
+
+def _flag(axis: Axis, single: bool) -> Parameter:
+    hint = axis.help
+    if isinstance(axis.type, Words):
+        hint += f" One of {', '.join(axis.type.options)}."
+    if axis.default is not None:
+        hint += f" By default {axis.default}."
+    values = str | None if single else Numbers if isinstance(axis.type, Whole) else Texts
+    annotation = Annotated[values, Option(help=hint)]  # type: ignore[valid-type]
+    return Parameter(axis.name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
 @app.command()
+@_with_axes()
 def run(
     matrix: Annotated[Path | None, Argument(help="A TOML file; flags replace its values.")] = None,
     out: Annotated[Path | None, Option(help="The folder of the results.")] = None,
-    dataset: Annotated[Texts, Option(help="Such as sim1, or table[path=a.csv,label=y].")] = None,
-    protocol: Annotated[
-        Texts, Option(help="subject (default), loso, official, domain, recording or random.")
-    ] = None,
-    modalities: Annotated[Texts, Option(help="all (default), or such as vehicle,gaze.")] = None,
-    lookback: Annotated[Texts, Option(help="Seconds read from each window's end.")] = None,
-    train_step: Annotated[Texts, Option(help="Seconds between training windows.")] = None,
-    extractor: Annotated[Texts, Option(help="default, or such as gaze=window_stats+pca.")] = None,
-    scale: Annotated[Texts, Option(help="zscore (default), minmax or none.")] = None,
-    adapter: Annotated[Texts, Option(help="none (default), or such as per_subject.")] = None,
-    selector: Annotated[Texts, Option(help="none (default), or such as mi[k=20].")] = None,
-    fusion: Annotated[Texts, Option(help="concat (default), or such as stacking.")] = None,
-    classifier: Annotated[Texts, Option(help="logistic (default), a name or module:Class.")] = None,
-    seed: Annotated[Numbers, Option(help="Of the models; 0 by default.")] = None,
-    split_seed: Annotated[Numbers, Option(help="Of the folds; 0 by default.")] = None,
-    folds: Annotated[Numbers, Option(help="5 by default.")] = None,
-    inner_folds: Annotated[Numbers, Option(help="For tuning; 3 by default.")] = None,
-    trials: Annotated[Numbers, Option(help="For tuning; 0, the default, is none.")] = None,
-    sampler: Annotated[Texts, Option(help="tpe (default) or grid.")] = None,
-    metric: Annotated[Texts, Option(help="What tuning maximises; macro_f1 by default.")] = None,
     shuffle_labels: Annotated[
         bool | None, Option("--shuffle-labels", help="Add a control on shuffled labels.")
     ] = None,
@@ -68,15 +82,19 @@ def run(
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds for one fit.")] = None,
     memory_limit: Annotated[float | None, Option(help="Gigabytes for one worker.")] = None,
+    recompute: Annotated[
+        bool, Option("--recompute", help="Ignore the cache, and do finished folds again.")
+    ] = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show rows, fits and what is cached.")
     ] = False,
     format: Format = "table",
     show: Show = None,
+    **axes: object,
 ) -> None:
     """Run a matrix and print its leaderboard. Repeat a flag for several values."""
-    keys = dict(locals())
-    for own in ("matrix", "out", "dry_run", "format", "show"):
+    keys = dict(locals()) | axes
+    for own in ("matrix", "out", "dry_run", "format", "show", "axes"):
         del keys[own]
     if dry_run:
         from cabinbench.api import running
@@ -176,20 +194,18 @@ def inspect(dataset: str, plugins: Plugins = None) -> None:
 
 
 @app.command()
+@_with_axes("modalities", "preprocess", "lookback", "extractor")
 def features(
     dataset: str,
     output: Annotated[Path, Option(help="A .csv or .parquet file.")],
-    extractor: str | None = None,
-    modalities: str | None = None,
-    lookback: str | None = None,
     plugins: Plugins = None,
     jobs: Jobs = None,
+    **axes: object,
 ) -> None:
     """Write a dataset's stateless features, for other tools."""
-    from cabinbench.api import inspection
+    from cabinbench.api.features import features
 
-    keys = {"extractor": extractor, "modalities": modalities, "lookback": lookback}
-    table = inspection.features(dataset, output, plugins=plugins, jobs=jobs, **keys)
+    table = features(dataset, output, plugins=plugins, jobs=jobs, **axes)
     print(f"{output}: {len(table):,} samples, {table.shape[1]:,} columns")
 
 
@@ -258,6 +274,21 @@ def cache(
     from cabinbench.cache import cache_usage, prune_cache
 
     print(cache_usage() if prune is None else prune_cache(prune))
+
+
+@app.command()
+def prune(
+    folder: Path,
+    row: Annotated[Texts, Option(help="Remove this row instead, stale or not.")] = None,
+    yes: Annotated[bool, Option("--yes", help="Delete what is listed.")] = False,
+) -> None:
+    """List a folder's stale and replaced results, and with --yes delete them."""
+    from cabinbench.api.pruning import prune
+
+    removals = prune(folder, row or (), delete=yes)
+    print(*removals or ["Nothing to remove."], sep="\n")
+    if removals:
+        print("These were removed." if yes else "To remove these, add --yes.")
 
 
 def _run(matrix: Any, out: Path, format: str, show: Texts, **keys: Any) -> None:

@@ -4,7 +4,7 @@ import ast
 import dataclasses
 import hashlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,21 @@ LARGE_FILE = 2**26
 ABSENT = "absent"
 
 
-def digest(*values: Any, files: dict[Path, str] | None = None) -> str:
+@dataclasses.dataclass
+class Lazy:
+    """A list for `digest` whose items are made one at a time, so that they need not all fit."""
+
+    length: int
+    items: Iterator[object]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[object]:
+        return self.items
+
+
+def digest(*values: object, files: dict[Path, str] | None = None) -> str:
     """Equal content gives an equal digest. A path counts as the file's bytes, not as its name."""
     state = hashlib.sha256()
     _feed(state.update, values, {} if files is None else files)
@@ -24,7 +38,7 @@ def digest(*values: Any, files: dict[Path, str] | None = None) -> str:
 def _feed(update: Callable[[Any], None], value: Any, files: dict[Path, str]) -> None:
     if value is None or isinstance(value, str | int | float):
         update(f"{value!r};".encode())
-    elif isinstance(value, tuple | list):
+    elif isinstance(value, tuple | list | Lazy):
         update(b"[%d" % len(value))
         for item in value:
             _feed(update, item, files)
@@ -92,8 +106,7 @@ def path_state(path: str) -> str:
     where = Path(path)
     try:
         if where.name == "*":
-            names = (entry.name for entry in where.parent.iterdir())
-            return digest(sorted(name for name in names if name != "__pycache__"))
+            return digest(sorted(e.name for e in where.parent.iterdir() if e.name != "__pycache__"))
         if where.is_file() or where.is_dir():
             return (
                 source_digest(where.read_bytes()) if where.suffix == ".py" else file_digest(where)

@@ -24,3 +24,11 @@ def unknown(what: str, name: object, known: Iterable[object]) -> str:
     listed = sorted(names.values())
     more = ", ..." if len(listed) > 40 else ""
     return f"unknown {what} '{name}'; known: {', '.join(listed[:40]) or 'none'}{more}"
+
+
+def is_out_of_gpu_memory(error: BaseException) -> bool:
+    """Whether torch raised this for a full GPU, which it does under two names."""
+    name = type(error).__name__
+    return name == "OutOfMemoryError" or (
+        name == "AcceleratorError" and "out of memory" in str(error)
+    )

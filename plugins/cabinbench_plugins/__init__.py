@@ -14,6 +14,21 @@ PREPROCESSORS = {
     "gaze_events": "gaze:GazeEvents",
     "face_track": "face_track:FaceTrack",
 }
+PROTOCOLS = {
+    "subject": "BySubject",
+    "loso": "EachSubject",
+    "official": "Official",
+    "recording": "ByRecording",
+    "domain": "ByDomain",
+    "random": "AtRandom",
+}
+KIND_EXTRACTORS = {
+    "table": "identity",
+    "signal": "window_stats",
+    "events": "eye_events",
+    "audio": "speech864",
+    "image": "face_cnn",
+}
 EXTRACTORS = {
     "identity": "identity:Identity",
     "window_stats": "window_stats:WindowStats",
@@ -84,6 +99,8 @@ def _register(register: Register, folder: str, targets: dict[str, str]) -> None:
 
 @hookimpl
 def register_defaults(register: RegisterDefaults) -> None:
+    for kind, extractor in KIND_EXTRACTORS.items():
+        register(kind, extractor=extractor)
     register("ecg", preprocess="ecg_beats")
     register("ppg", preprocess="ppg_beats")
     register("eda", preprocess="eda_parts")
@@ -96,6 +113,12 @@ def register_defaults(register: RegisterDefaults) -> None:
 @hookimpl
 def register_preprocessors(register: Register) -> None:
     _register(register, "preprocessors", PREPROCESSORS)
+
+
+@hookimpl
+def register_protocols(register: Register) -> None:
+    for name, target in PROTOCOLS.items():
+        register(name, f"{__name__}.protocols:{target}")
 
 
 @hookimpl

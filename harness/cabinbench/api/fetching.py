@@ -12,8 +12,8 @@ import requests
 from cabinbench.contracts.dataset import Download
 from cabinbench.errors import InputError, unknown
 from cabinbench.files import data_folder
-from cabinbench.registry.configured import make
 from cabinbench.registry.discovery import Registry
+from cabinbench.registry.resolver import make
 from cabinbench.registry.syntax import parse
 
 MAX_UNPACKED = 4 * 2**30  # bytes from one archive

@@ -5,9 +5,11 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cabinbench.execution.session import Resources, Session
+from cabinbench.execution.resources import Resources
+from cabinbench.execution.session import Session
+from cabinbench.experiment.axes import ROW_AXES
 from cabinbench.experiment.graph.evaluator import graph
-from cabinbench.experiment.matrix import AXES, Matrix
+from cabinbench.experiment.matrix import Matrix
 from cabinbench.store.folder import Store
 
 if TYPE_CHECKING:
@@ -43,9 +45,9 @@ class Preview:
 
         from cabinbench.reporting.render.strings import plain, wrap
 
-        varied = [axis for axis in AXES if len({row[axis] for row in self.rows}) > 1]
+        varied = [axis for axis in ROW_AXES if len({row[axis] for row in self.rows}) > 1]
         axes = ["name"] * any(row["name"] for row in self.rows)
-        axes += [axis for axis in AXES if axis in ("dataset", "classifier", *varied)]
+        axes += [axis for axis in ROW_AXES if axis in ("dataset", "classifier", *varied)]
         lines = [
             [row["id"], *(row[axis] for axis in axes), f"{row['folds_done']}/{row['folds_total']}"]
             for row in self.rows
@@ -63,9 +65,9 @@ def run(matrix: Source = None, *, out: str | Path, **keys: Any) -> "pd.DataFrame
     """Do what `out` lacks of a matrix, and return the leaderboard of the matrix's tables.
 
     `matrix` is a TOML file or a mapping. `keys` replace its values, or are one of `jobs`,
-    `threads`, `device`, `scheduler` (a Dask address or client), `time_limit` (seconds a fit) and
-    `memory_limit` (GB a worker). A row that fails has the status "failed"; bad input raises
-    `InputError`.
+    `threads`, `device`, `scheduler` (a Dask address or client), `time_limit` (seconds a fit),
+    `memory_limit` (GB a worker) and `recompute` (ignore the cache). A row that fails has the status
+    "failed"; bad input raises `InputError`.
     """
     from cabinbench.reporting.boards import leaderboard
 
@@ -78,9 +80,10 @@ def demo(out: str | Path = "runs/demo", **keys: Any) -> "pd.DataFrame":
 
 
 def complete(matrix: Source, out: str | Path, **keys: Any) -> Finished:
+    """Like `run`, but return only which tables were run and whether every row succeeded."""
     with _session(keys) as session:
         rows, succeeded = session.run(Matrix.read(matrix, **keys), out)
-    return Finished({row.table.record["id"] for row in rows if row.table}, succeeded)
+    return Finished({row.work.table.record["id"] for row in rows if row.work}, succeeded)
 
 
 def dry_run(matrix: Source = None, *, out: str | Path | None = None, **keys: Any) -> Preview:
@@ -88,21 +91,24 @@ def dry_run(matrix: Source = None, *, out: str | Path | None = None, **keys: Any
     with _session(keys) as session:
         rows = session.rows(Matrix.read(matrix, **keys))
         store = Store(out) if out and (Path(out) / "store.json").exists() else None
+        if store:
+            for row in rows:
+                row.record = store.version_for(row.record, session.evaluator.cache.policy.recompute)
         planner, _ = session.plan(rows, store)
+    results = [list(row.work.results.values()) if row.work else [] for row in rows]
     listed = [
         {"id": row.record["id"], "name": row.record.get("name", ""), **row.record["axes"]}
-        | {"folds_total": len(row.results)}
-        | {"folds_done": sum(node.key not in planner.tasks for node in row.results.values())}
-        for row in rows
+        | {"folds_total": len(nodes), "folds_done": sum(n.key not in planner.tasks for n in nodes)}
+        for row, nodes in zip(rows, results)
     ]
     fits = [task for task in planner.tasks.values() if task.node.fits]
-    nodes = graph(node for row in rows for node in row.results.values())
+    nodes = graph(node for own in results for node in own)
     cached = sum(node.fits and key not in planner.tasks for key, node in nodes.items())
     return Preview(listed, len(fits), cached, sum(task.tolerant for task in fits))
 
 
 def _session(keys: dict[str, Any]) -> Session:
-    """Takes the resources out of `keys`, which leaves those of the matrix."""
+    """A session on the resources in `keys`. They are taken out, which leaves the matrix's keys."""
     names = [field.name for field in fields(Resources)]
     resources = {name: value for name in names if (value := keys.pop(name, None)) is not None}
     return Session(Resources(**resources))

@@ -10,9 +10,7 @@ from cabinbench.errors import InputError, unknown
 from cabinbench.registry.discovery import Registry
 from cabinbench.registry.hooks import KINDS
 
-TEMPLATES = {kind: kind for kind in KINDS if kind not in ("preprocessor",)} | {
-    "end-to-end": "classifier"
-}
+TEMPLATES = {kind: kind for kind in KINDS} | {"end-to-end": "classifier"}
 
 
 def new_plugin(name: str, kind: str, parent: str | Path = ".") -> Path:

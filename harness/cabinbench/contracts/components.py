@@ -30,6 +30,8 @@ class Component(Parameters, BaseEstimator):
     transductive: ClassVar[bool] = False
     # Gets the recordings that are never scored as `context.calibration`; needs `transductive`.
     calibrated: ClassVar[bool] = False
+    # Learns from how each subject's samples vary, so it is skipped if each has just one label.
+    needs_varied_subjects: ClassVar[bool] = False
     # What X is: a "matrix", "blocks" (`Blocks`), "samples" (a batch for each modality), or a
     # matrix of "probabilities", which only a fusion that `gives` them can supply.
     takes: ClassVar[str] = "matrix"
@@ -53,6 +55,8 @@ class Preprocessor(Component):
     outputs: ClassVar[Mapping[str, str]] = {"signal": "signal"}
     # The default extractor of some of those streams.
     extractors: ClassVar[Mapping[str, str]] = {}
+    # Every type of event that it may give in a stream, so that all data has the same ones.
+    event_types: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     takes = "stream"
     accepts_missing = True
 
@@ -70,9 +74,12 @@ class Extractor(Component):
 
     It is given only samples that have the modality. Without `fit`, it runs once per dataset, and
     each row must depend on its own sample alone. With `fit(batch, y)`, it runs once per fold.
+    With `history`, an attribute or parameter, each sample also holds that many seconds before it.
     """
 
     kinds: ClassVar[tuple[str, ...]] = ()  # of table, signal, events, audio and image
+    # The channels that `cabinbench check` makes up for it, if it needs particular ones.
+    example_channels: ClassVar[tuple[str, ...]] = ()
     takes = "batch"
     accepts_missing = True
 

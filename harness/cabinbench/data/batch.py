@@ -28,14 +28,14 @@ class Batch(ABC):
 
     @abstractmethod
     def take(self, rows: np.ndarray) -> Self:
-        """These samples, holding no data of any other."""
+        """A batch of these samples, which holds no data of any other."""
 
     @abstractmethod
     def blank(self) -> Self:
         """The same number of samples, all missing."""
 
     def apart(self) -> Self:
-        """With nothing left to tell which samples were neighbours."""
+        """The same samples, stored so that nothing tells which of them were neighbours."""
         return self
 
     def tail(self, seconds: float) -> Self:

@@ -80,6 +80,14 @@ class Events(Batch):
         moved = replace(self, start=start.clip(0), end=end.clip(0), duration=duration)
         return moved.keep(inside, np.bincount(rows[inside], minlength=len(self)))
 
+    def retyped(self, types: Sequence[str]) -> Self:
+        """With codes that index these types. An event of another type is dropped."""
+        places = {name: place for place, name in enumerate(types)}
+        codes = np.array([places.get(name, -1) for name in self.types], dtype=np.intp)[self.codes]
+        known = np.flatnonzero(codes >= 0)
+        counts = np.bincount(self.rows[known], minlength=len(self))
+        return replace(self, codes=codes, types=types).keep(known, counts)
+
     def keep(self, events: np.ndarray, counts: np.ndarray) -> Self:
         """Only these events, of which each sample has its count."""
         start, end, codes = self.start[events], self.end[events], self.codes[events]
@@ -97,6 +105,7 @@ def _windows(
     recorded = np.full(len(start), log is not None)
     log = log or EventLog(np.empty(0), np.empty(0), np.empty(0, dtype=str))
     order = np.argsort(log.start, kind="stable")
+    order = order[np.isin(np.asarray(log.type, dtype=str)[order], np.asarray(types, dtype=str))]
     begins, ends = log.start[order], log.end[order]
     codes = np.searchsorted(np.asarray(types, dtype=str), np.asarray(log.type, dtype=str)[order])
     hi = np.searchsorted(begins, end - TICK)

@@ -2,34 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from cabinbench.contracts.dataset import Dataset
 from cabinbench.data.fingerprints import fingerprints
 from cabinbench.data.options import matching, relabel
 from cabinbench.data.outline import Ids, Modality, Outline
 from cabinbench.data.recordings import Samples
-from cabinbench.data.sources import Ready, Recorded
+from cabinbench.data.shelving import RecordingSet, Shelf
+from cabinbench.data.sources import Ready, Recorded, Source, chunks
 from cabinbench.digests import digest
 from cabinbench.errors import InputError, unknown
 
-DEFAULT_EXTRACTORS = {
-    "table": "identity",
-    "signal": "window_stats",
-    "events": "eye_events",
-    "audio": "speech864",
-    "image": "face_cnn",
-}
+if TYPE_CHECKING:
+    from cabinbench.contracts.dataset import Dataset
 
 
 class Loaded:
-    """`scored` indexes the samples that folds are made of, and `spare` those without a label."""
+    """A dataset that has been read. Folds are made of `scored`; `calibration` has no labels."""
 
-    def __init__(self, dataset: Dataset, options: Mapping[str, Any]) -> None:
-        self.source = read_source(dataset, options)
+    def __init__(
+        self, dataset: "Dataset", options: Mapping[str, Any], shelf: Shelf | None = None
+    ) -> None:
+        self.source = read_source(dataset, options, shelf)
         self.dropped = dict(dataset.dropped)
         if isinstance(self.source, Recorded):
             self.dropped["stretches shorter than a window"] = self.source.too_short
@@ -38,10 +35,11 @@ class Loaded:
         self._where = options.get("where") or {}
         kept = matching(index, self._where)
         labelled = labels.notna().to_numpy()
-        self.dropped["samples without a label, or of another class"] = int((~labelled).sum())
+        self.dropped["samples without a label"] = unlabelled = int(index["label"].isna().sum())
+        self.dropped["samples of another class"] = int((~labelled).sum()) - unlabelled
         self.dropped["samples left out by where"] = int((labelled & ~kept).sum())
         self.scored = index.assign(label=labels)[labelled & kept].reset_index(drop=True)
-        self.spare = index[index["label"].isna()].reset_index(drop=True)
+        self.calibration = index[index["label"].isna()].reset_index(drop=True)
         occurring = set(self.scored["label"].unique())
         classes = [name for name in classes if name in occurring]
         if len(classes) < 2:
@@ -71,11 +69,11 @@ class Loaded:
         joined = joined.dropna(subset="_owner").sort_values(["_segment", "end"], ignore_index=True)
         return joined, joined["_owner"].to_numpy(dtype=np.intp)
 
-    def spare_ids(self, name: str, ids: Ids | None) -> np.ndarray | None:
-        """The spare rows' subjects or domains, numbered as the scored ones are; else -1."""
-        return pd.Index(ids.names).get_indexer(self.spare[name]) if ids else None
+    def calibration_ids(self, name: str, ids: Ids | None) -> np.ndarray | None:
+        """The calibration rows' subjects or domains, numbered as the scored ones are; else -1."""
+        return pd.Index(ids.names).get_indexer(self.calibration[name]) if ids else None
 
-    def _outline(self, dataset: Dataset, classes: list[str], positive: str | None) -> Outline:
+    def _outline(self, dataset: "Dataset", classes: list[str], positive: str | None) -> Outline:
         index = self.scored
         if (twice := index["sample"][index["sample"].duplicated()]).size:
             raise InputError(f"two samples are named '{twice.iloc[0]}'")
@@ -86,14 +84,14 @@ class Loaded:
         if recordings and "start" in index and "end" in index:
             spans = np.column_stack([recordings.codes, index[["start", "end"]].to_numpy(float)])
         prints = np.zeros(len(index), dtype=np.uint64)
-        modalities = {}
-        for name, kind in self.source.kinds.items():
-            prints = prints * np.uint64(31) + fingerprints(self.source.batch(name, index))
-            digests = (digest(self.source.content(name, rows)) for rows in (index, self.spare))
-            extractor = dataset.extractors.get(name, DEFAULT_EXTRACTORS[kind])
-            modalities[name] = Modality(kind, extractor, *digests)
+        for name in self.source.kinds:
+            parts = (self.source.batch(name, part) for part in chunks(self.source, name, index))
+            prints = prints * np.uint64(31) + np.concatenate(list(map(fingerprints, parts)))
+        modalities = {name: self._modality(dataset, name) for name in self.source.kinds}
         rows = digest(classes, positive, y, subjects, recordings, domains, spans)
-        spare = digest([self.spare[name].tolist() for name in ("subject", "recording", "domain")])
+        calibration = digest(
+            [self.calibration[name].tolist() for name in ("subject", "recording", "domain")]
+        )
         return Outline(
             classes=tuple(classes),
             positive=positive,
@@ -107,9 +105,13 @@ class Loaded:
             spans=spans,
             fingerprints=prints,
             digest=digest(rows, {name: each.digest for name, each in modalities.items()}),
-            rows_digest=digest(rows, spare),
-            windowed=isinstance(self.source, Recorded) and self.source.window is not None,
-            n_spare=len(self.spare),
+            rows_digest=digest(rows, calibration),
+            stretches_digest=self._stretches_digest(),
+            owners=index["_at"].to_numpy(),
+            calibration_owners=self.calibration["_at"].to_numpy(),
+            recorded=isinstance(self.source, Recorded),
+            windowed=self.source.window is not None,
+            dropped={cause: count for cause, count in self.dropped.items() if count},
             ordered=bool(
                 dataset.ordered or pd.to_numeric(pd.Series(classes), "coerce").notna().all()
             ),
@@ -119,14 +121,41 @@ class Loaded:
             licence=dataset.licence,
         )
 
+    def _modality(self, dataset: "Dataset", name: str) -> Modality:
+        source = self.source
+        recordings = source.recordings.held if isinstance(source, Recorded) else []
+        held = [streams.get(name) for streams in recordings]
+        return Modality(
+            layout=source.layouts[name],
+            extractor=dataset.extractors.get(name),
+            sensor=dataset.sensors.get(name),
+            digest=source.digest(name, self.scored),
+            calibration_digest=source.digest(name, self.calibration),
+            size=source.size(name, self.scored),
+            streams=tuple(each and each.content for each in held),
+            shelved=tuple(each and each.key for each in held),
+        )
 
-def read_source(dataset: Dataset, options: Mapping[str, Any]) -> Ready | Recorded:
+    def _stretches_digest(self) -> str:
+        if not isinstance(self.source, Recorded):
+            return ""
+        edges = self.source.segments[["_at", "start", "end"]].to_numpy(float)
+        return digest(edges, self.scored["_segment"].to_numpy(), repr(self._where))
+
+
+def read_source(
+    dataset: "Dataset", options: Mapping[str, Any], shelf: Shelf | None = None
+) -> Source:
+    """Read a dataset's files, and cut recordings into windows as the options or the dataset say."""
     read = dataset.load()
     if isinstance(read, Samples):
         if options.get("window") or options.get("step"):
             raise InputError("this dataset gives ready samples, so it takes no window or step")
         return Ready(read)
-    recordings = [each if dataset.labelled else replace(each, labels=None) for each in read]
+    if not dataset.labelled:
+        read = (replace(recording, labels=None) for recording in read)
+    recordings = RecordingSet(read, shelf)
+    # Only now, since `load` may set these from what it has read.
     window, step = (options.get(name) or getattr(dataset, name) for name in ("window", "step"))
     if step and not window:
         raise InputError("a step needs a window")

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cabinbench.data.streams import StreamLayout
+
 
 @dataclass(frozen=True, eq=False)
 class Ids:
-    """Each row's opaque number, which indexes `names`."""
+    """The subject, recording, domain or fold of each sample: `codes` index `names`."""
 
     codes: np.ndarray
     names: np.ndarray
@@ -17,17 +19,27 @@ class Ids:
         return self.names[self.codes[rows]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Modality:
-    kind: str
-    extractor: str
-    digest: str
-    spare_digest: str
+    """One modality of a dataset. `streams` and `shelved` have an entry for each recording."""
+
+    layout: StreamLayout
+    extractor: str | None  # the dataset's default
+    sensor: str | None
+    digest: str  # of the scored samples
+    calibration_digest: str
+    size: int  # the bytes of its streams
+    streams: tuple[str | None, ...]  # the digest of each stream; empty for ready samples
+    shelved: tuple[str | None, ...]  # the cache key of each stream that is kept apart
+
+    @property
+    def kind(self) -> str:
+        return self.layout.kind
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """Arrays have an entry for each scored sample; what the dataset does not know is None."""
+    """The scored samples' labels and ids, with an entry for each; what is unknown is None."""
 
     classes: tuple[str, ...]
     positive: str | None
@@ -42,13 +54,25 @@ class Outline:
     fingerprints: np.ndarray  # equal for samples of equal content; 0 for one without any
     digest: str  # of the samples and their labels
     rows_digest: str  # of the labels and ids alone
+    stretches_digest: str  # of where other windows than the scored ones could lie
+    owners: np.ndarray  # the number of each sample's recording, or of a ready sample itself
+    calibration_owners: np.ndarray  # the same for the samples that have no label
+    recorded: bool  # whether the samples were cut from recordings
     windowed: bool
-    n_spare: int
+    dropped: Mapping[str, int]  # what was left out, by cause
     ordered: bool
     simulated: bool
     caveat: str
     citation: str
     licence: str
+
+    @property
+    def subject_decides(self) -> bool:
+        """Whether every subject has just one label."""
+        if not self.subjects:
+            return False
+        pairs = np.unique(self.subjects.codes * len(self.classes) + self.y)
+        return len(pairs) == len(self.subjects.names)
 
     def __len__(self) -> int:
         return len(self.y)

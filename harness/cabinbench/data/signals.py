@@ -84,11 +84,13 @@ class Signals(Batch):
         parts, offset = [], 0
         for signal, start, end in pieces:
             signal = signal or nothing
-            lo, hi = offset + np.searchsorted(signal.time, [start - TICK, end - TICK])
+            bounds = np.searchsorted(signal.time, [start - TICK, end - TICK])
+            used = slice(bounds.min(initial=len(signal.time)), bounds.max(initial=0))
+            lo, hi = bounds + (offset - used.start)
+            time, values = signal.time[used], _in_order(signal.values[used], signal, channels)
             rate = np.full(len(start), float(signal.rate))
-            values = _in_order(signal, channels)
-            parts.append((signal.time, values, lo, hi, start, (end - start).round(6), rate))
-            offset += len(signal.time)
+            parts.append((time, values, lo, hi, start, (end - start).round(6), rate))
+            offset += len(time)
         time, values, *spans = (np.concatenate(column) for column in zip(*parts))
         return cls(time, values, channels, *spans)
 
@@ -109,7 +111,8 @@ class Signals(Batch):
         return seen[self.hi] > seen[self.lo]
 
     def take(self, rows: np.ndarray) -> Self:
-        """The recording's clock follows the route, so each run of windows gets its own from 0."""
+        """These windows. Each run of overlapping ones gets a clock from 0, since the recording's
+        own clock follows the route and so gives labels away."""
         lo, hi, start = self.lo[rows], self.hi[rows], self.start[rows]
         order = np.lexsort((start, lo))
         reach = np.maximum.accumulate(hi[order])
@@ -143,10 +146,12 @@ class Signals(Batch):
         return replace(self, lo=lo, start=start, duration=duration)
 
 
-def _in_order(signal: Signal, channels: Sequence[str]) -> np.ndarray:
-    """The values under the dataset's channels; one that this recording lacks is missing."""
+def _in_order(values: np.ndarray, signal: Signal, channels: Sequence[str]) -> np.ndarray:
+    """A signal's values under these channels, of which any that it lacks is missing."""
     if list(signal.channels) == list(channels):
-        return np.asarray(signal.values, dtype=float)
-    values = np.full((len(signal.time), len(channels)), np.nan)
-    values[:, [list(channels).index(name) for name in signal.channels]] = signal.values
-    return values
+        return np.asarray(values, dtype=float)
+    ordered = np.full((len(values), len(channels)), np.nan)
+    for place, name in enumerate(signal.channels):
+        if name in channels:
+            ordered[:, list(channels).index(name)] = values[:, place]
+    return ordered

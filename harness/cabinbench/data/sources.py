@@ -1,30 +1,37 @@
 """Ready samples and recordings behind one interface: an index, and batches for its rows."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from cabinbench.data.audio import Clips, Sound
 from cabinbench.data.batch import Batch
-from cabinbench.data.events import EventLog, Events
+from cabinbench.data.events import Events
 from cabinbench.data.images import Frames, Images
-from cabinbench.data.recordings import Recording, Samples
-from cabinbench.data.signals import Signal, Signals
-from cabinbench.data.windows import segments, window_starts
+from cabinbench.data.recordings import Samples
+from cabinbench.data.shelving import RecordingSet
+from cabinbench.data.signals import Signals
+from cabinbench.data.streams import Piece, Stream, StreamLayout, chunk_count
+from cabinbench.data.windows import window_starts
+from cabinbench.digests import Lazy, digest
 from cabinbench.errors import InputError
 
 MAX_SAMPLES = 20_000_000
 NAMES = ("label", "subject", "recording", "domain", "fold")
-BATCHES: dict[type, Any] = {Signal: Signals, EventLog: Events, Sound: Clips, Frames: Images}
+# Gives the stream of the recording with this number, which is `_at` in an index.
+StreamOf = Callable[[int], Stream | None]
 
 
 class Ready:
-    """`_at` in its index is the row of the dataset's own batches."""
+    """A dataset's ready samples. `_at` in the index is the row of the dataset's own batches."""
+
+    window = step = None
 
     def __init__(self, samples: Samples) -> None:
         self._batches = dict(samples.modalities)
+        self.layouts = {name: StreamLayout.of_batch(each) for name, each in self._batches.items()}
         self.kinds = {name: batch.kind for name, batch in self._batches.items()}
         index = samples.index.reset_index(drop=True)
         if "label" not in index:
@@ -35,42 +42,69 @@ class Ready:
         names = index.get("sample", index.index)
         self.index = _with_names(index).assign(sample=names.astype("str"), _at=index.index)
 
-    def batch(self, modality: str, rows: pd.DataFrame) -> Batch:
+    def batch(self, modality: str, rows: pd.DataFrame, history: float = 0.0) -> Batch:
+        """These samples. They have no past, so `history` adds nothing."""
         return self._batches[modality].take(rows["_at"].to_numpy())
 
-    def content(self, modality: str, rows: pd.DataFrame) -> Any:
-        return self.batch(modality, rows)
+    def stream(self, number: int, modality: str) -> Stream | None:
+        """One sample as a recording of its own, for a preprocessor."""
+        batch = self._batches[modality]
+        if (sample := batch[number]) is None:
+            return None
+        if isinstance(batch, Images):
+            return Frames(np.zeros(1), [sample], 1.0)
+        return Sound(*sample) if isinstance(batch, Clips) else sample
+
+    def cut(
+        self,
+        modality: str,
+        rows: pd.DataFrame,
+        layout: StreamLayout,
+        stream_of: StreamOf,
+        history: float = 0.0,
+    ) -> Batch:
+        """These samples, from the streams that were made of the modality's own."""
+        numbers = rows["_at"].tolist()
+        ends = (np.array([self._duration(modality, number)]) for number in numbers)
+        pieces = [(stream_of(number), np.zeros(1), end) for number, end in zip(numbers, ends)]
+        return layout.cut(pieces or [(None, np.empty(0), np.empty(0))])
+
+    def size(self, modality: str, rows: pd.DataFrame) -> int:
+        return 0  # they are in memory as one batch anyway
+
+    def digest(self, modality: str, rows: pd.DataFrame) -> str:
+        return digest(self.batch(modality, rows))
+
+    def _duration(self, modality: str, number: int) -> float:
+        batch = self._batches[modality]
+        if isinstance(batch, Signals | Events):
+            return float(batch.duration[number])
+        clip = batch[number] if isinstance(batch, Clips) else None
+        return len(clip[0]) / clip[1] if clip else 1.0
 
 
 class Recorded:
-    """`_at` in its index is the number of the recording, `_segment` that of its stretch."""
+    """Windows of recordings. In the index, `_at` numbers a recording and `_segment` a stretch."""
 
-    def __init__(self, recordings: Iterable[Recording], window: float | None, step: float | None):
-        self._recordings, self.window, self.step = list(recordings), window, step
-        self._types: dict[str, Any] = {}
-        self._names: dict[str, dict[str, None]] = {}
-        for recording in self._recordings:
-            self._learn(recording)
-        self.kinds = {name: batch.kind for name, batch in self._types.items()}
-        stretches = [
-            {**r.meta, "label": label or None, "start": start, "end": end, "_at": at}
-            | {"subject": r.subject, "recording": r.name, "domain": r.domain, "fold": r.fold}
-            for at, r in enumerate(self._recordings)
-            for start, end, label in segments(r)
-        ]
-        if not stretches:
+    def __init__(self, recordings: RecordingSet, window: float | None, step: float | None):
+        self.recordings, self.window, self.step = recordings, window, step
+        self.layouts = recordings.layouts
+        self.kinds = {name: layout.kind for name, layout in self.layouts.items()}
+        if not recordings.stretches:
             raise InputError("the dataset has no recording with data at a labelled time")
-        self._segments = _with_names(pd.DataFrame(stretches))
-        lengths = self._segments["end"] - self._segments["start"]
+        self._check_window()
+        self.segments = _with_names(pd.DataFrame(recordings.stretches))
+        lengths = self.segments["end"] - self.segments["start"]
         index = self.windows(step or window)
         if not len(index):
             raise InputError(f"no window of {window:g} s fits: the longest is {lengths.max():g} s")
-        self.too_short = len(stretches) - index["_segment"].nunique()
+        self.too_short = len(self.segments) - index["_segment"].nunique()
         owner = (index["subject"] + "/").fillna("") + index["recording"]
         self.index = index.assign(sample=owner + "@" + index["start"].round(6).astype("str"))
 
     def windows(self, step: float | None) -> pd.DataFrame:
-        stretches = self._segments.assign(_segment=self._segments.index)
+        """An index of the windows that begin every `step` seconds within each stretch."""
+        stretches = self.segments.assign(_segment=self.segments.index)
         if self.window is None or step is None:
             return stretches
         if (stretches["end"] - stretches["start"] - self.window).clip(0).sum() / step > MAX_SAMPLES:
@@ -81,40 +115,67 @@ class Recorded:
         start = np.concatenate(starts)
         return rows.assign(start=start, end=start + self.window).reset_index(drop=True)
 
-    def batch(self, modality: str, rows: pd.DataFrame) -> Batch:
+    def batch(self, modality: str, rows: pd.DataFrame, history: float = 0.0) -> Batch:
+        """These windows, each with the `history` seconds of its recording before it."""
+        layout = self.layouts[modality]
+        return self.cut(modality, rows, layout, lambda at: self.stream(at, modality), history)
+
+    def stream(self, number: int, modality: str) -> Stream | None:
+        return self.recordings.stream(number, modality)
+
+    def cut(
+        self,
+        modality: str,
+        rows: pd.DataFrame,
+        layout: StreamLayout,
+        stream_of: StreamOf,
+        history: float = 0.0,
+    ) -> Batch:
+        """These windows, from the streams that were made of the modality's own."""
         order = np.argsort(rows["_at"].to_numpy(), kind="stable")
-        names = list(self._names[modality])
-        whole: Batch = self._types[modality].cut(
-            self.content(modality, rows.iloc[order]),
-            sorted(names) if self.kinds[modality] == "events" else names,
-        )
+        whole = layout.cut(list(_pieces(rows.iloc[order], stream_of, history)))
         return whole.take(np.argsort(order))
 
-    def content(self, modality: str, rows: pd.DataFrame) -> Any:
-        """Each recording's stream, with the starts and ends of its windows among `rows`."""
-        at, start, end = (rows[name].to_numpy() for name in ("_at", "start", "end"))
-        if not len(at):
-            return [(None, start, end)]
-        edges = np.r_[0, np.flatnonzero(np.diff(at)) + 1, len(at)]
-        return [
-            (self._recordings[at[lo]].streams.get(modality), start[lo:hi], end[lo:hi])
-            for lo, hi in zip(edges, edges[1:])  # noqa: RUF007
-        ]
+    def size(self, modality: str, rows: pd.DataFrame) -> int:
+        """The bytes of the streams that these windows lie in."""
+        held = (self.recordings.held[at].get(modality) for at in rows["_at"].unique())
+        return sum(each.size for each in held if each)
 
-    def _learn(self, recording: Recording) -> None:
-        """Check a recording's streams, and note their kinds, channels and types of event."""
-        for modality, stream in recording.streams.items():
-            where = f"'{modality}' of recording {recording.name}"
-            batch = BATCHES.get(type(stream))
-            if batch is None or self._types.setdefault(modality, batch) is not batch:
-                raise InputError(f"{where} cannot be a {type(stream).__name__}")
-            names = self._names.setdefault(modality, {})
-            if isinstance(stream, Signal | Frames) and not (np.diff(stream.time) >= 0).all():
-                raise InputError(f"the time of {where} has a missing value or runs backwards")
-            if isinstance(stream, Signal):
-                names |= dict.fromkeys(stream.channels)
-            elif isinstance(stream, EventLog):
-                names |= dict.fromkeys(np.unique(np.asarray(stream.type, dtype=str)).tolist())
+    def digest(self, modality: str, rows: pd.DataFrame) -> str:
+        """The digest of these windows' times, and of the whole streams that they lie in."""
+        pieces = _pieces(rows, lambda at: self.stream(at, modality))
+        count = 1 + np.count_nonzero(np.diff(rows["_at"].to_numpy()))
+        return digest(Lazy(count, pieces), files=self.recordings.file_digests)
+
+    def _check_window(self) -> None:
+        rates = self.recordings.rates
+        if self.window and rates.keys() == self.layouts.keys():
+            name = max(rates, key=lambda name: rates[name])
+            if self.window * rates[name] < 2 - 1e-6:
+                raise InputError(
+                    f"a window of {self.window:g} s would hold under two samples of '{name}', at "
+                    f"{rates[name]:.4g} Hz; if its times are not in seconds, set 'time_unit', or "
+                    "else lengthen the window"
+                )
+
+
+Source = Ready | Recorded
+
+
+def chunks(source: Source, modality: str, rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """These rows in order, in parts whose batches fit in memory."""
+    count = chunk_count(source.kinds[modality], len(rows), source.size(modality, rows))
+    return (rows.iloc[part] for part in np.array_split(np.arange(len(rows)), max(count, 1)))
+
+
+def _pieces(rows: pd.DataFrame, stream_of: StreamOf, history: float = 0.0) -> Iterator[Piece]:
+    """Each run of rows of one recording, with its stream."""
+    at, start, end = (rows[name].to_numpy() for name in ("_at", "start", "end"))
+    if not len(at):
+        yield None, start, end
+        return
+    for lo, hi in pairwise(np.r_[0, np.flatnonzero(np.diff(at)) + 1, len(at)]):
+        yield stream_of(int(at[lo])), start[lo:hi] - history, end[lo:hi]
 
 
 def _with_names(index: pd.DataFrame) -> pd.DataFrame:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cabinbench.contracts.protocols import Split
 from cabinbench.data.batch import TICK
 from cabinbench.data.outline import Outline
-from cabinbench.evaluation.protocols import Split
 from cabinbench.store.records import Finding
 
 # A few distinct rows that everyone repeats, as in coded answers, are no copies.

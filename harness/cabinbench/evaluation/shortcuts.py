@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cabinbench.evaluation.protocols import Split
+from cabinbench.contracts.protocols import Split
 from cabinbench.evaluation.suspects import clock_columns, label_columns
 from cabinbench.evaluation.tree import SmallTree, binned
 

@@ -5,47 +5,58 @@ no disk is shared, and a worker that dies takes nothing with it.
 """
 
 import time
-import uuid
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any
 
-from cabinbench.cache import Cache
 from cabinbench.errors import InputError
 from cabinbench.execution import remote
-from cabinbench.execution.execute import Failure, Job
+from cabinbench.execution.execute import Ending, Failure, Job
 from cabinbench.execution.pool import Limits
 from cabinbench.execution.shipping import pack
+from cabinbench.experiment.graph.datasets import Load, ShelvedStream
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
-from cabinbench.experiment.graph.features import Load
 from cabinbench.registry.code import harness_digest
-from cabinbench.registry.configured import Step
+from cabinbench.registry.configured import Configured
+from cabinbench.tracing import Trace
 
 RECOUNT_SECONDS = 2
 
 
 @dataclass
-class Errand:
+class Dispatch:
+    """A job on its way, the cached values that it reads, and those of them that go with it."""
+
     job: Job
-    reads: dict[str, Node[Any]]
+    reads: dict[str, Node[object]]
     sent: dict[str, bytes] = field(default_factory=dict)
 
 
 class Cluster:
-    """`scheduler` is an address or a `distributed.Client`; `steps` is all code that will run."""
+    """Runs jobs through a Dask scheduler, given by its address or as a `distributed.Client`."""
 
-    def __init__(self, scheduler: Any, limits: Limits, steps: Iterable[Step]) -> None:
+    def __init__(
+        self,
+        scheduler: Any,
+        limits: Limits,
+        components: Collection[Configured],
+        evaluator: Evaluator,
+    ) -> None:
         self._own = isinstance(scheduler, str)
         self._client = _connect(scheduler) if self._own else scheduler
-        self._limits, self._cache, self._run = limits, Cache(), uuid.uuid4().hex
-        self._errands: dict[Any, Errand] = {}
+        self._limits, self._cache, self._run = limits, evaluator.cache, evaluator.cache.policy.run
+        self._dispatches: dict[Any, Dispatch] = {}
         self._ended: SimpleQueue[Any] = SimpleQueue()
         self._cores, self._counted = 1, -float("inf")
-        codes = {step.about.entry.target: (step.about.entry, step.about.code) for step in steps}
-        self._code = pack((harness_digest(), list(codes.values())))
+        codes = {
+            c.about.entry.target: (c.about.entry, c.about.code, c.about.libraries)
+            for c in components
+        }
+        versioned = [(each, each.versions) for each in components if each.versions]
+        self._code = pack((harness_digest(), list(codes.values()), versioned))
 
     def check(self) -> None:
         """Refuse at once the workers that have other code. Later ones are checked as they work."""
@@ -56,24 +67,23 @@ class Cluster:
 
     @property
     def cores(self) -> int:
-        """Counted anew now and then, since a batch system adds and removes workers."""
+        """The workers' threads, counted anew now and then, since a batch system adds and removes workers."""
         if time.monotonic() - self._counted > RECOUNT_SECONDS:
             self._cores, self._counted = sum(self._client.nthreads().values()), time.monotonic()
         return max(self._cores, 1)
 
-    def submit(self, job: Job, reads: Iterable[Node[Any]] = ()) -> None:
-        stored = {n.key: n for n in _ancestry(reads) if n.stored and n.key in self._cache}
-        self._send(Errand(job, stored))
+    def submit(self, job: Job, reads: Iterable[Node[object]] = ()) -> None:
+        self._send(Dispatch(job, self._stored(reads)))
 
-    def wait(self) -> tuple[Job, Any]:
+    def wait(self) -> tuple[Job, Ending]:
         from distributed import KilledWorker
 
         while True:
-            errand = self._errands.pop(future := self._ended.get())
+            dispatch = self._dispatches.pop(future := self._ended.get())
             try:
                 reply = future.result()
             except KilledWorker as error:
-                return errand.job, Failure(f"its Dask worker died each time: {error}")
+                return dispatch.job, Failure(f"its Dask worker died each time: {error}")
             except Exception as error:
                 raise ConnectionError(
                     f"the cluster failed: {error!r}; run again to resume"
@@ -81,46 +91,52 @@ class Cluster:
             _refuse(reply.worker, reply.differs)
             if not reply.lacks:
                 if reply.stored is not None:
-                    self._cache.write_bytes(errand.job.node.key, reply.stored)
-                return errand.job, reply.value
+                    self._cache.write_bytes(dispatch.job.node.key, reply.stored)
+                return dispatch.job, reply.value
             for key in reply.lacks:
-                self._attach(errand, key)
-            self._send(errand, workers=[reply.worker], allow_other_workers=True)
+                self._attach(dispatch, key)
+            self._send(dispatch, workers=[reply.worker], allow_other_workers=True)
 
     def close(self) -> None:
         with suppress(Exception):  # the scheduler may be what has gone
-            self._client.cancel(list(self._errands))
+            self._client.cancel(list(self._dispatches))
             self._client.run(remote.finish, self._run, on_error="ignore")
         if self._own:
             self._client.close()
 
-    def _attach(self, errand: Errand, key: str) -> None:
-        if isinstance(node := errand.reads[key], Load):
-            errand.sent[key] = pack(Evaluator(self._cache).get(node))
-        elif (pickled := self._cache.read_bytes(key)) is not None:
-            errand.sent[key] = bytes(pickled)
-        else:
-            del errand.reads[key]  # the worker computes it again
+    def _stored(self, reads: Iterable[Node[object]]) -> dict[str, Node[object]]:
+        """The cached nodes that a job will ask for, directly or through nodes that are not stored."""
+        seen: set[Node[object]] = set()  # by identity: two of one key can stand on other datasets
+        found, waiting = {}, list(reads)
+        while waiting:
+            if (node := waiting.pop()) not in seen:
+                seen.add(node)
+                # A worker has none of a dataset's files, so those nodes are always made here.
+                if isinstance(node, Load | ShelvedStream) or (
+                    node.stored and node.key in self._cache
+                ):
+                    found[node.key] = node
+                else:
+                    waiting += node.needs()
+        return found
 
-    def _send(self, errand: Errand, **placing: Any) -> None:
-        parcel = self._run, self._code, pack(errand.job), list(errand.reads), errand.sent
+    def _attach(self, dispatch: Dispatch, key: str) -> None:
+        node = dispatch.reads[key]
+        if isinstance(node, Load | ShelvedStream):
+            dispatch.sent[key] = pack((Evaluator(self._cache).get(node), Trace()))
+        elif found := self._cache.read(key):
+            dispatch.sent[key] = pack((found.value, found.trace))
+        else:  # it was pruned a moment ago, and the worker computes it again
+            dispatch.reads |= self._stored(dispatch.reads.pop(key).needs())
+
+    def _send(self, dispatch: Dispatch, **placing: Any) -> None:
+        parcel = self._run, self._code, pack(dispatch.job), list(dispatch.reads), dispatch.sent
         # Scattered data would die with its worker; inside the task, the scheduler keeps it.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             future = self._client.submit(remote.serve, *parcel, self._limits, pure=False, **placing)
-        self._errands[future] = errand
+        self._dispatches[future] = dispatch
         future.add_done_callback(self._ended.put)
-
-
-def _ancestry(nodes: Iterable[Node[Any]]) -> Iterable[Node[Any]]:
-    """By identity: two nodes of one key can stand on different datasets."""
-    seen: set[Node[Any]] = set()
-    waiting = list(nodes)
-    while waiting:
-        if (node := waiting.pop()) not in seen:
-            seen.add(node)
-            waiting += node.needs()
-    return seen
 
 
 def _connect(address: str) -> Any:

@@ -14,10 +14,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from typing import Any, Protocol
+from typing import Protocol
 
-from cabinbench.cache import Cache
-from cabinbench.execution.execute import THREAD_VARIABLES, Failure, Job, execute
+from cabinbench.cache import Cache, CachePolicy
+from cabinbench.execution.execute import THREAD_VARIABLES, Ending, Failure, Job, execute
 from cabinbench.execution.worker import DONE, FIT
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
 
@@ -36,16 +36,18 @@ class Backend(Protocol):
     @property
     def cores(self) -> int: ...
 
-    def submit(self, job: Job, reads: Iterable[Node[Any]] = ()) -> None: ...
+    def submit(self, job: Job, reads: Iterable[Node[object]] = ()) -> None: ...
 
-    def wait(self) -> tuple[Job, Any]:
+    def wait(self) -> tuple[Job, Ending]:
         """The next job to end, and its value or `Failure`."""
 
     def close(self) -> None: ...
 
 
 class Worker:
-    def __init__(self, messages: SimpleQueue[tuple["Worker", str, Any]]) -> None:
+    """One worker process, and the job that it is doing."""
+
+    def __init__(self, messages: SimpleQueue[tuple["Worker", str, Ending]]) -> None:
         environment = os.environ | dict.fromkeys([*THREAD_VARIABLES, "NUMBA_NUM_THREADS"], "1")
         environment |= {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         self.process = subprocess.Popen(
@@ -68,6 +70,7 @@ class Worker:
             self.process.stdin.flush()
 
     def patrol(self, limits: Limits) -> None:
+        """Kill the worker if it has passed a limit."""
         import psutil
 
         if limits.seconds and self.since and time.monotonic() - self.since > limits.seconds:
@@ -81,8 +84,8 @@ class Worker:
             self.kill()
 
     def kill(self) -> None:
-        """With every process that it started."""
-        with suppress(ProcessLookupError):
+        """End the worker, and every process that it started."""
+        with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
             if os.name == "posix":
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.process.kill()
@@ -91,7 +94,7 @@ class Worker:
             assert self.process.stdin
             self.process.stdin.close()
 
-    def _listen(self, messages: SimpleQueue[tuple["Worker", str, Any]]) -> None:
+    def _listen(self, messages: SimpleQueue[tuple["Worker", str, Ending]]) -> None:
         assert self.process.stdout
         try:
             with self.process.stdout, suppress(EOFError, pickle.UnpicklingError):
@@ -107,26 +110,26 @@ class Worker:
 
 
 class Pool:
-    """Starts workers as jobs need them."""
+    """Worker processes on this machine, started as jobs need them."""
 
     def __init__(self, limits: Limits, cores: int = 1) -> None:
         self._limits, self.cores = limits, cores
         self._workers: list[Worker] = []
-        self._messages: SimpleQueue[tuple[Worker, str, Any]] = SimpleQueue()
+        self._messages: SimpleQueue[tuple[Worker, str, Ending]] = SimpleQueue()
         self._patrolled = 0.0
 
     def warm(self, workers: int) -> None:
-        """Start some ahead of their jobs: their imports take as long as many a fit."""
+        """Start workers ahead of their jobs, since their imports take longer than many fits."""
         while len(self._workers) < min(workers, self.cores):
             self._workers.append(Worker(self._messages))
 
-    def submit(self, job: Job, reads: Iterable[Node[Any]] = ()) -> None:
+    def submit(self, job: Job, reads: Iterable[Node[object]] = ()) -> None:
         idle = (w for w in self._workers if w.job is None and w.process.poll() is None)
         if not (worker := next(idle, None)):
             self._workers.append(worker := Worker(self._messages))
         worker.send(job)
 
-    def wait(self) -> tuple[Job, Any]:
+    def wait(self) -> tuple[Job, Ending]:
         while True:
             if self._limits != Limits() and time.monotonic() - self._patrolled > PATROL:
                 self._patrolled = time.monotonic()
@@ -151,18 +154,18 @@ class Pool:
             worker.kill()
 
 
-class Here:
+class InProcessBackend:
     """No workers: jobs run in this process, where a debugger can reach them."""
 
     cores = 1
 
-    def __init__(self) -> None:
-        self._evaluator, self._jobs = Evaluator(Cache()), list[Job]()
+    def __init__(self, policy: CachePolicy) -> None:
+        self._evaluator, self._jobs = Evaluator(Cache(policy)), list[Job]()
 
-    def submit(self, job: Job, reads: Iterable[Node[Any]] = ()) -> None:
+    def submit(self, job: Job, reads: Iterable[Node[object]] = ()) -> None:
         self._jobs.append(job)
 
-    def wait(self) -> tuple[Job, Any]:
+    def wait(self) -> tuple[Job, Ending]:
         job = self._jobs.pop()
         return job, execute(job, self._evaluator)
 

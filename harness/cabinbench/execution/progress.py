@@ -4,16 +4,17 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from datetime import timedelta
-from typing import Any
 
+from cabinbench.execution.execute import Ending
 from cabinbench.execution.tasks import Task
 
 LOG_EVERY = 15
 
 
 def tracked(
-    ended: Iterator[tuple[Task, Any]], tasks: Collection[Task], title: str
-) -> Iterator[tuple[Task, Any]]:
+    ended: Iterator[tuple[Task, Ending]], tasks: Collection[Task], title: str
+) -> Iterator[tuple[Task, Ending]]:
+    """Pass on each task that ends, and show how many are done and how long the rest may take."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 

@@ -4,11 +4,11 @@ import asyncio
 import pickle
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from cabinbench.cache import Cache, prune_cache
 from cabinbench.errors import InputError
+from cabinbench.execution.execute import Ending, Job
 from cabinbench.execution.pool import Limits, Pool
 from cabinbench.registry.catalogue import Catalogue
 from cabinbench.registry.code import harness_digest
@@ -21,7 +21,7 @@ class Reply:
     """A job's value, and what the cache keeps of it; or why the job has not run."""
 
     worker: str
-    value: Any = None
+    value: Ending = None
     stored: bytes | None = None
     lacks: Sequence[str] = ()
     differs: str | None = None
@@ -29,21 +29,25 @@ class Reply:
 
 def differing(code: bytes) -> str | None:
     """The first part of the client's code that is not the same here."""
-    harness, components = pickle.loads(code)
+    harness, components, versioned = pickle.loads(code)
     if harness != harness_digest():
         return "cabinbench, Python or a core library"
     catalogue = Catalogue()
-    for entry, expected in components:
+    for entry, *expected in components:
         try:
-            if catalogue.describe(entry).code != expected:
+            about = catalogue.describe(entry)
+            if [about.code, about.libraries] != expected:
                 return f"the {entry.kind} '{entry.name}'"
         except InputError as error:
             return f"the {entry.kind} '{entry.name}' ({error})"
+    for configured, versions in versioned:
+        if replace(configured).versions != versions:
+            return ", ".join(versions)
     return None
 
 
 async def differing_soon(code: bytes) -> str | None:
-    """Off the worker's event loop, which imports would hold up."""
+    """`differing` in a thread, since its imports would hold up the worker's event loop."""
     return await asyncio.to_thread(differing, code)
 
 
@@ -58,21 +62,23 @@ def serve(
     sent: Mapping[str, bytes],
     limits: Limits,
 ) -> Reply:
+    """Do one job, or answer with the cached values that this worker lacks for it."""
     from distributed import get_worker
 
-    name, cache = str(get_worker().name), Cache()
+    name = str(get_worker().name)
     if (run, code) not in _checked and (differs := differing(code)):
         return Reply(name, differs=differs)
     _checked.add((run, code))
-    for key, pickled in sent.items():
-        cache.write_bytes(key, pickled)
+    unpacked: Job = pickle.loads(job)
+    cache = Cache(unpacked.policy)
+    for key, packed in sent.items():
+        cache.write(key, *pickle.loads(packed))
     if lacks := [key for key in reads if key not in cache and key not in sent]:
         return Reply(name, lacks=lacks)
     pool = _pools.setdefault((run, threading.get_ident()), Pool(limits))
-    pool.submit(pickle.loads(job))
+    pool.submit(unpacked)
     done, value = pool.wait()
-    stored = cache.read_bytes(done.node.key)
-    return Reply(name, value, None if stored is None else bytes(stored))
+    return Reply(name, value, cache.read_bytes(done.node.key))
 
 
 def finish(run: str) -> None:

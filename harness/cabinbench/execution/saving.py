@@ -1,22 +1,27 @@
 """Turning a fold's outcome into what the store keeps."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cabinbench.cache import Cached
 from cabinbench.data.outline import Ids
 from cabinbench.execution.execute import Failure
-from cabinbench.experiment.rows import Row, Table
-from cabinbench.pipeline.logs import Outcome
+from cabinbench.experiment.graph.fits import Outcome
+from cabinbench.experiment.rows import RowPlan, TablePlan
 from cabinbench.store.folder import Store
-from cabinbench.store.records import Cost, FoldRecord
+from cabinbench.store.records import Cost, Finding, FoldRecord
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
-def save_table(store: Store, table: Table) -> None:
+def save_table(store: Store, table: TablePlan) -> None:
     store.add_table(table.record, lambda: _samples(table))
 
 
-def _samples(table: Table) -> Any:
+def _samples(table: TablePlan) -> "pa.Table":
     import pyarrow as pa
 
     outline, tests = table.outline, [np.sort(split.test) for split in table.splits]
@@ -31,23 +36,34 @@ def _samples(table: Table) -> Any:
     return pa.table(columns)
 
 
-def save_fold(store: Store, row: Row, seed: int, fold: int, outcome: Outcome | Failure) -> None:
+def save_fold(
+    store: Store,
+    row: RowPlan,
+    seed: int,
+    fold: int,
+    ending: Cached | Failure,
+    audit: Sequence[Finding],
+) -> None:
     import pyarrow as pa
 
-    if isinstance(outcome, Failure):
-        failed = FoldRecord(status="failed", error=outcome.error, traceback=outcome.traceback)
+    if isinstance(ending, Failure):
+        failed = FoldRecord(status="failed", error=ending.error, traceback=ending.traceback)
         store.add_fold(row.record, failed | {"seed": seed, "fold": fold})
         return
-    assert row.table
-    outline, test = row.table.outline, row.table.splits[fold].test
+    assert row.work
+    outcome: Outcome = ending.value
+    outline, test = row.work.table.outline, row.work.table.splits[fold].test
     order, classes = np.argsort(test), np.array(outline.classes)
     rows, probabilities = test[order], outcome.probabilities[order]
     samples = pa.array(outline.samples[rows])
+    times = np.full((len(rows), 2), np.nan) if outline.spans is None else outline.spans[rows, 1:]
     predictions = {
         "sample": samples,
         "subject": _names(outline.subjects, rows),
         "fold": np.full(len(rows), fold),
         "seed": np.full(len(rows), seed),
+        "start": times[:, 0],
+        "end": times[:, 1],
         "true": classes[outline.y[rows]],
         "predicted": classes[probabilities.argmax(axis=1)],
     } | {f"p_{name}": column for name, column in zip(classes, probabilities.T)}
@@ -55,7 +71,9 @@ def save_fold(store: Store, row: Row, seed: int, fold: int, outcome: Outcome | F
     if outcome.blanked:
         blanked = {name: classes[labels[order]] for name, labels in outcome.blanked.items()}
         parts["blanked"] = pa.table({"sample": samples} | blanked)
-    store.add_fold(row.record, _record(outcome, seed, fold), **parts)
+    record = _record(outcome, seed, fold)
+    record |= {"access": ending.trace.access, "reads": dict(ending.trace.files), "audit": [*audit]}
+    store.add_fold(row.record, record, **parts)
 
 
 def _names(ids: Ids | None, rows: np.ndarray) -> object:
@@ -88,10 +106,9 @@ def _record(outcome: Outcome, seed: int, fold: int) -> FoldRecord:
                 others_s=log.others_s,
                 peak_mb=log.peak_mb,
             )
-            for log in logs
+            for log in (*logs, *filter(None, [outcome.search]))
         ],
         notes=list(dict.fromkeys(notes)),
-        audit=list(outcome.audit),
         exhibits=[
             {"stage": log.stage, "component": log.component, **exhibit}
             for log in logs

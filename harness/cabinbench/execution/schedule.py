@@ -3,16 +3,16 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from typing import Any
 
-from cabinbench.execution.execute import Failure, Job
+from cabinbench.cache import CachePolicy
+from cabinbench.execution.execute import Ending, Failure, Job
 from cabinbench.execution.pool import Backend
 from cabinbench.execution.tasks import Task
 
 
 def schedule(
-    tasks: Collection[Task], backend: Backend, threads: int | None
-) -> Iterator[tuple[Task, Any]]:
+    tasks: Collection[Task], backend: Backend, threads: int | None, policy: CachePolicy
+) -> Iterator[tuple[Task, Ending]]:
     """Each task as it ends, with its value or `Failure`. One that needs a failed task fails too.
 
     Of those that are ready the earliest goes first, so that rows finish one after another.
@@ -30,13 +30,13 @@ def schedule(
     while ready or running:
         while ready:
             task, cores = ready[0][1], backend.cores
-            budget = threads or max(1, cores // task.peers)
+            budget = task.node.threads or threads or max(1, cores // task.peers)
             alone = not crowded_out.isdisjoint([task, *running.values()])
             if running and (alone or busy + budget > cores):
                 break
             heapq.heappop(ready)
             running[task.node.key], busy = task, busy + budget
-            backend.submit(Job(task.node, budget, task.wanted), task.reads)
+            backend.submit(Job(task.node, budget, task.wanted, policy), task.reads)
         job, value = backend.wait()
         busy -= job.threads
         ended = [task := running.pop(job.node.key)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cabinbench.digests import digest
-from cabinbench.experiment.graph.features import Load
+from cabinbench.experiment.graph.datasets import Load
 from cabinbench.files import atomic, cache_folder
 
 
@@ -24,7 +24,7 @@ class _Packer(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Load):
             # The loaded data travels instead of the dataset's files.
-            return Load.__new__, (Load,), {"key": value.key}
+            return Load.__new__, (Load,), {"key": value.key, "component": value.component}
         if not isinstance(value, Path):
             return NotImplemented
         if value not in self._packed:

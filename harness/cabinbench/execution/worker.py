@@ -6,7 +6,6 @@ import pickle
 import sys
 import threading
 from queue import SimpleQueue
-from typing import Any
 
 from cabinbench.cache import Cache
 from cabinbench.execution.execute import Job, execute, limit_threads
@@ -30,22 +29,19 @@ def serve() -> None:
             # The run has ended or was killed, and no worker may outlive it.
             os._exit(0)
 
-    def answer(*message: Any) -> None:
+    def answer(*message: object) -> None:
         sys.stdout.flush()
         answers.write(pickle.dumps(message))
         answers.flush()
 
     threading.Thread(target=listen, daemon=True).start()
-    evaluator, threads = Evaluator(Cache(), on_fit=lambda: answer(FIT, None)), 1
-    wanted_soon = [
-        "cabinbench.pipeline.model",
-        "cabinbench.pipeline.stages",
-        "cabinbench.data.loaded",
-    ]
+    evaluator, threads = None, 1
+    wanted_soon = ["sklearn.base", "cabinbench.experiment.tuning", "cabinbench.data.loaded"]
     while True:
         while wanted_soon and jobs.empty():
             importlib.import_module(wanted_soon.pop())
         job = jobs.get()
+        evaluator = evaluator or Evaluator(Cache(job.policy), lambda: answer(FIT, None))
         if job.threads != threads:
             limit_threads(threads := job.threads)
         value = execute(job, evaluator)

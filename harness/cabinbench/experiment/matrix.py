@@ -4,9 +4,10 @@ import math
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -15,18 +16,18 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
+    create_model,
 )
 
 from cabinbench.contracts.space import Choice, Dimension, Float, Int
 from cabinbench.errors import InputError, unknown
+from cabinbench.experiment.axes import AXES, BY_NAME, ROW_AXES, Axis, Place, Whole, Words, axes_at
 from cabinbench.registry.syntax import canonical, show, split
 
 MAX_ROWS = 100_000
-STAGES = (
-    *("modalities", "lookback", "train_step", "extractor", "scale"),
-    *("adapter", "selector", "fusion", "classifier"),
-)
-T = TypeVar("T")
+# The axes that make one pipeline differ from another.
+PIPELINE = axes_at(Place.INPUT, Place.WINDOWS, Place.STAGE)
+STRICT = ConfigDict(extra="forbid", defer_build=True)
 
 
 def _listed(value: Any) -> Any:
@@ -41,90 +42,86 @@ def _text(value: Any) -> str:
     return canonical(value if isinstance(value, str) else show(value))
 
 
-Axis = Annotated[list[T], BeforeValidator(_listed), Field(min_length=1)]
-Text = Annotated[str, BeforeValidator(_text)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Folds = Annotated[int, Field(ge=2)]
+def _field(axis: Axis) -> Any:
+    """An axis as a field of pydantic's: a list of values, of which a lone one may be written bare."""
+    value: Any = Annotated[str, BeforeValidator(_text)]
+    if isinstance(axis.type, Whole):
+        value = Annotated[int, Field(ge=axis.type.least, lt=2**32)]
+    elif isinstance(axis.type, Words) and axis.name not in PIPELINE:
+        value = Literal[axis.type.options]
+    values = Annotated[list[value], BeforeValidator(_listed), Field(min_length=1)]
+    return values, [] if axis.default is None else [axis.default]
 
 
-class Axes(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-    dataset: Axis[Text] = []
-    protocol: Axis[Text] = ["subject"]
-    modalities: Axis[Text] = ["all"]
-    lookback: Axis[Text] = ["none"]
-    train_step: Axis[Text] = ["none"]
-    extractor: Axis[Text] = ["default"]
-    scale: Axis[Text] = ["zscore"]
-    adapter: Axis[Text] = ["none"]
-    selector: Axis[Text] = ["none"]
-    fusion: Axis[Text] = ["concat"]
-    classifier: Axis[Text] = ["logistic"]
-    split_seed: Axis[Seed] = [0]
-    folds: Axis[Folds] = [5]
-    inner_folds: Axis[Folds] = [3]
-    trials: Axis[Annotated[int, Field(ge=0)]] = [0]
-    sampler: Axis[Literal["tpe", "grid"]] = ["tpe"]
-    metric: Axis[Text] = ["macro_f1"]
-    seed: Axis[Seed] = [0]
-
-    @property
-    def given(self) -> dict[str, list[Any]]:
-        return {
-            name: getattr(self, name) for name in self.model_fields_set & set(Axes.model_fields)
-        }
+AxisKeys: Any = create_model("AxisKeys", __config__=STRICT, **{a.name: _field(a) for a in AXES})
 
 
-AXES = tuple(name for name in Axes.model_fields if name != "seed")
-
-
-class Named(Axes):
+class PipelineKeys(AxisKeys):
     name: Annotated[str, StringConstraints(strip_whitespace=True, max_length=80)] = ""
 
 
 class Range(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = STRICT
 
     low: int | float
     high: int | float
     log: bool = False
 
 
-class Keys(Axes):
-    pipeline: list[Named] = []
-    exclude: list[Axes] = []
+class MatrixKeys(AxisKeys):
+    pipeline: list[PipelineKeys] = []
+    exclude: list[AxisKeys] = []
     space: dict[str, dict[str, Annotated[list[Any], Field(min_length=1)] | Range]] = {}
     plugins: Annotated[list[Path], BeforeValidator(_listed)] = []
     shuffle_labels: bool = False
 
 
 @dataclass(frozen=True)
-class Matrix:
-    """Paths in the file start at its `folder`; those in `flags` at the working directory."""
+class Combination:
+    """One row of a matrix: a value of every axis, its seeds, and its `[[pipeline]]`'s name."""
 
-    keys: Keys
+    values: dict[str, str | int]
+    seeds: tuple[int, ...]
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A checked matrix. Paths in the file start at `folder`, those in `flags` at the working one."""
+
+    keys: MatrixKeys
     folder: Path
     flags: frozenset[str]
 
     @classmethod
     def read(cls, source: str | Path | Mapping[str, Any] | None, **flags: Any) -> "Matrix":
+        """From a TOML file or a mapping, whose values `flags` replace."""
         flags = {name: value for name, value in flags.items() if value is not None}
         written, folder = dict(source) if isinstance(source, Mapping) else {}, Path.cwd()
         if isinstance(source, str | Path):
             written, folder = _read_toml(Path(source)), Path(source).resolve().parent
         try:
-            keys = Keys.model_validate(written | flags)
+            keys = MatrixKeys.model_validate(written | flags)
         except ValidationError as error:
             raise InputError(_explain(error.errors()[-1])) from None
         return cls(keys, folder, frozenset(flags))
 
     def base(self, key: str) -> Path:
+        """Where the paths in a key's values start."""
         return Path.cwd() if key in self.flags else self.folder
 
     @property
     def plugins(self) -> list[Path]:
         return [(self.base("plugins") / path).resolve() for path in self.keys.plugins]
+
+    @property
+    def shuffle_labels(self) -> bool:
+        return self.keys.shuffle_labels
+
+    @cached_property
+    def written_spaces(self) -> dict[str, object]:
+        """The `[space]` tables as they were written."""
+        return dict(self.keys.model_dump(include={"space"})["space"]) if self.keys.space else {}
 
     @property
     def spaces(self) -> dict[str, dict[str, Dimension]]:
@@ -133,40 +130,48 @@ class Matrix:
             for component, space in self.keys.space.items()
         }
 
-    def combinations(self) -> Iterator[dict[str, Any]]:
-        """A value of every axis for each row; `seed` stays a list, since a row holds its seeds."""
+    def combinations(self) -> Iterator[Combination]:
+        """The rows, without those that `exclude` matches."""
         blocks = self._blocks()
-        if not all(block["dataset"] for block in blocks):
+        if not all(block["dataset"] for _, block in blocks):
             raise InputError("name a dataset, as in --dataset sim1; `cabinbench list` shows them")
-        size = sum(math.prod(map(len, block.values())) for block in blocks)
+        size = sum(math.prod(map(len, block.values())) for _, block in blocks)
         if size > MAX_ROWS:
             raise InputError(f"the matrix has {size:,} rows, and the limit is {MAX_ROWS:,}")
-        rules = [rule.given for rule in self.keys.exclude]
+        rules = list(map(_given, self.keys.exclude))
         for axis, values in (item for rule in rules for item in rule.items()):
-            known = [value for block in blocks for value in block[axis]]
+            known = [value for _, block in blocks for value in block[axis]]
             for value in values:
-                if axis == "seed" or not any(_matches(other, value) for other in known):
+                if axis not in ROW_AXES or not any(_matches(other, value) for other in known):
                     raise InputError(unknown(f"{axis} to exclude", value, known))
-        for block in blocks:
-            seeds = sorted(set(block.pop("seed")))
-            for chosen in product(*block.values()):
-                row = dict(zip(block, chosen))
+        for name, block in blocks:
+            seeds = tuple(sorted(set(block["seed"])))
+            for chosen in product(*(block[axis] for axis in ROW_AXES)):
+                row = dict(zip(ROW_AXES, chosen))
                 if not any(_excludes(rule, row) for rule in rules):
-                    yield row | {"seed": seeds}
+                    yield Combination(row, seeds, name)
 
-    def _blocks(self) -> list[dict[str, list[Any]]]:
-        """The product, and each `[[pipeline]]`. That takes the default where a stage varies."""
-        whole = {name: getattr(self.keys, name) for name in Axes.model_fields}
-        varied = {name: Axes.model_fields[name].default for name in STAGES if whole[name][1:]}
+    def _blocks(self) -> list[tuple[str, dict[str, list[Any]]]]:
+        """The top level's values, and each `[[pipeline]]`'s with its name.
+
+        Where the top level varies a stage, a pipeline that leaves it out gets the default.
+        """
+        whole = {axis.name: getattr(self.keys, axis.name) for axis in AXES}
+        varied = {name: [BY_NAME[name].default] for name in PIPELINE if whole[name][1:]}
         flagged = {name: whole[name] for name in self.flags & set(whole)}
         # With a stage replaced, a pipeline is no longer what its name says.
-        intact = self.flags.isdisjoint(STAGES)
+        intact = self.flags.isdisjoint(PIPELINE)
         listed = [
-            whole | varied | pipeline.given | flagged | {"name": [pipeline.name if intact else ""]}
+            (pipeline.name if intact else "", whole | varied | _given(pipeline) | flagged)
             for pipeline in self.keys.pipeline
         ]
         spans = not listed or varied or "classifier" in self.keys.model_fields_set
-        return [whole, *listed] if spans else listed
+        return [("", whole), *listed] if spans else listed
+
+
+def _given(keys: BaseModel) -> dict[str, list[Any]]:
+    """The axes that were written, and not left at their defaults."""
+    return {name: getattr(keys, name) for name in keys.model_fields_set & set(BY_NAME)}
 
 
 def _excludes(rule: Mapping[str, list[Any]], row: Mapping[str, Any]) -> bool:
@@ -204,8 +209,12 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _explain(error: Any) -> str:
     names = [part for part in error["loc"] if isinstance(part, str) and part != "Range"]
     if error["type"] == "extra_forbidden":
-        inner: dict[str, type[BaseModel]] = {"space": Range, "pipeline": Named, "exclude": Axes}
-        model = inner[names[0]] if names[1:] else Keys
+        inner: dict[str, type[BaseModel]] = {
+            "space": Range,
+            "pipeline": PipelineKeys,
+            "exclude": AxisKeys,
+        }
+        model = inner[names[0]] if names[1:] else MatrixKeys
         return unknown("key", names[-1], model.model_fields)
     if error["type"] == "value_error":
         return str(error["ctx"]["error"])

@@ -1,24 +1,24 @@
-"""Reading each axis's text into steps. All of it is checked before any data is touched."""
+"""Reading the text of each axis into the parts of a pipeline, before any data is touched."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
-from cabinbench.data.outline import Outline
-from cabinbench.errors import InputError, NotApplicable, unknown
-from cabinbench.evaluation.protocols import PARAMETERS, PROTOCOLS
-from cabinbench.experiment.graph.builder import chains
-from cabinbench.experiment.graph.features import Load
+from cabinbench.errors import InputError, unknown
+from cabinbench.experiment.axes import BY_NAME, Axis, Components, Place, Seconds, Words
+from cabinbench.experiment.graph.datasets import Load
 from cabinbench.experiment.matrix import Matrix
+from cabinbench.pipeline.parts import Chain, Parallel, Part
 from cabinbench.registry.catalogue import Catalogue, Parameter
-from cabinbench.registry.configured import Choose, Resolver
+from cabinbench.registry.configured import Choose, Configured
 from cabinbench.registry.discovery import Registry
+from cabinbench.registry.resolver import Resolver
 from cabinbench.registry.syntax import Spec, parse, parse_value, split
-from cabinbench.store.metrics import METRICS
 
-SCALES = ("zscore", "minmax", "none")
 SECONDS = Parameter(types=("float",), choices=(None,))
+# What every dataset takes, besides its own parameters.
 DATASET_OPTIONS = {
+    "name": Parameter(types=("str",)),
     "classes": Parameter(types=("list", "dict")),
     "positive": Parameter(types=("str",)),
     "where": Parameter(types=("dict",)),
@@ -27,147 +27,138 @@ DATASET_OPTIONS = {
 }
 
 
-class Reader:
-    """`read(axis, text)` gives what the text means; each is worked out once."""
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """An axis's parts by the name of a modality or stream, and the part for any that it suits."""
+
+    named: dict[str, Part]
+    general: Part = None
+
+
+@dataclass(frozen=True, eq=False)
+class NamedDataset:
+    """The node that loads a dataset, and what the user calls it, if anything."""
+
+    load: Load
+    name: str | None
+
+
+class AxisReader:
+    """Says what the texts of a matrix mean, and works each out once."""
 
     def __init__(self, matrix: Matrix) -> None:
         self._matrix, self._spaces = matrix, matrix.spaces
-        self._resolver = Resolver(Registry(matrix.plugins), Catalogue())
-        self._meanings: dict[tuple[Any, ...], Any] = {}
-        kinds = {entry.name: entry.kind for entry in self._resolver.registry.entries}
+        catalogue, self.registry = Catalogue(), Registry(matrix.plugins)
+        self._resolver = Resolver(self.registry, catalogue)
+        self._meanings: dict[tuple[str, str, bool], Any] = {}
+        kinds = {entry.name: entry.kind for entry in self.registry.entries}
         for name, space in self._spaces.items():
             if name not in kinds and ":" not in name:
                 raise InputError(unknown("component in space", name, kinds))
-            entry = self._resolver.registry.find(kinds.get(name, "part"), name)
-            about = self._resolver.catalogue.describe(entry)
+            about = catalogue.describe(self.registry.find(kinds.get(name, "part"), name))
             for parameter in () if about.open_ended else space:
                 _one_of(parameter, f"parameter in the space of {name}", about.parameters)
 
-    def read(self, axis: str, text: str, tuning: bool = False) -> Any:
+    def dataset(self, text: str) -> NamedDataset:
+        """This reads every file of the dataset, to key it."""
+        return self._once("dataset", text, False, lambda resolver: _dataset(resolver, text))
+
+    def protocol(self, text: str) -> Configured:
+        return self._once("protocol", text, False, lambda resolver: _protocol(resolver, text))
+
+    def part(self, axis: str, text: str, tuning: bool = False) -> Part:
+        """The value of an axis that holds for all modalities."""
+        declared = BY_NAME[axis]
+        return self._once(axis, text, tuning, lambda resolver: _part(resolver, declared, text))
+
+    def assignment(self, axis: str, text: str, tuning: bool = False) -> Assignment:
+        """The value of an axis that may differ by modality."""
+        declared = BY_NAME[axis]
+        return self._once(axis, text, tuning, lambda resolver: _assigned(resolver, declared, text))
+
+    def check(self, axis: str, text: str, tuning: bool) -> None:
+        """Raise an `InputError` if this is no value of a pipeline's axis."""
+        declared = BY_NAME[axis]
+        if isinstance(declared.type, Components) and declared.type.by_modality:
+            self.assignment(axis, text, tuning)
+        elif declared.place in (Place.WINDOWS, Place.STAGE):
+            self.part(axis, text, tuning)
+
+    def _once(self, axis: str, text: str, tuning: bool, read: Callable[[Resolver], Any]) -> Any:
         if (axis, text, tuning) not in self._meanings:
             spaces = self._spaces if tuning else None
             resolver = replace(self._resolver, base=self._matrix.base(axis), spaces=spaces)
-            self._meanings[axis, text, tuning] = READERS[axis](resolver, axis, text)
+            self._meanings[axis, text, tuning] = read(resolver)
         return self._meanings[axis, text, tuning]
 
-    def modalities(self, text: str, outline: Outline) -> list[str]:
-        """Those named, in the dataset's order."""
-        named = list(outline.modalities) if text == "all" else split(text, ",")
-        for name in (name for name in named if name not in outline.modalities):
-            raise NotApplicable(unknown("modality", name, outline.modalities))
-        return [name for name in outline.modalities if name in named]
 
-    def extractors(
-        self, text: str, modalities: list[str], outline: Outline, tuning: bool = False
-    ) -> dict[str, Any]:
-        """Each modality's extractors: those named for it, or for its kind, or the dataset's."""
-        if (asked := (text, *modalities, outline, tuning)) not in self._meanings:
-            self._meanings[asked] = self._extractors(text, modalities, outline, tuning)
-        return self._meanings[asked]
-
-    def _extractors(
-        self, text: str, modalities: list[str], outline: Outline, tuning: bool
-    ) -> dict[str, Any]:
-        named = self.read("extractor", text, tuning)
-        for name in (name for name in named if name and name not in outline.modalities):
-            raise NotApplicable(unknown("modality", name, outline.modalities))
-        found, used = {}, not named or any(name in modalities for name in named)
-        for name in modalities:
-            about = outline.modalities[name]
-            if name in named:
-                found[name] = named[name]
-            elif "" in named and not _misfit(named[""], about.kind):
-                found[name], used = named[""], True
-            else:
-                found[name] = self.read("extractor", about.extractor, tuning)[""]
-            if reason := _misfit(found[name], about.kind):
-                raise NotApplicable(f"'{name}' is of kind {about.kind}, and {reason}")
-        if not used:
-            raise NotApplicable(f"the extractor '{text}' suits none of {', '.join(modalities)}")
-        return found
-
-
-def _misfit(part: Any, kind: str) -> str | None:
-    for chain in chains(part):
-        if not chain:
-            return "it needs an extractor"
-        for step, given in zip(chain, [kind] + ["table"] * len(chain)):
-            if given not in step.about.kinds:
-                return f"{step.name} takes {' or '.join(step.about.kinds)}, not {given}"
-    return None
-
-
-def _dataset(resolver: Resolver, axis: str, text: str) -> Load:
+def _dataset(resolver: Resolver, text: str) -> NamedDataset:
     spec = parse(text)
     about = resolver.catalogue.describe(resolver.registry.find("dataset", spec.name))
     own, options = {}, {}
     for name, value in spec.params.items():
-        if name in DATASET_OPTIONS:
+        if name in DATASET_OPTIONS and not (name == "name" and name in about.parameters):
             options[name] = resolver.value(value, DATASET_OPTIONS[name], spec.name, name)
         elif name in about.parameters or about.open_ended:
             own[name] = value
         else:
             known = [*about.parameters, *DATASET_OPTIONS]
             raise InputError(unknown(f"parameter of {spec.name}", name, known))
-    step = resolver.step("dataset", Spec(spec.name, own))
-    if any(isinstance(value, Choose) for value in (*options.values(), *step.params.values())):
+    dataset = resolver.configure("dataset", Spec(spec.name, own))
+    if dataset.is_open or any(isinstance(value, Choose) for value in options.values()):
         raise InputError(f"{text}: other samples make another table; list each as a dataset")
     for name in ("window", "step"):
         _positive(options.get(name), name)
-    return Load(step, options)
+    title = options.pop("name", None)
+    return NamedDataset(Load(dataset, options), title)
 
 
-def _protocol(resolver: Resolver, axis: str, text: str) -> Spec:
-    spec = parse(text)
-    known = PARAMETERS.get(_one_of(spec.name, axis, PROTOCOLS), ())
-    for name in spec.params:
-        _one_of(name, f"parameter of {spec.name}", known)
-    return spec
+def _protocol(resolver: Resolver, text: str) -> Configured:
+    protocol = resolver.configure("protocol", parse(text))
+    if protocol.is_open:
+        raise InputError(f"{text}: other folds make another table; list each as a protocol")
+    return protocol
 
 
-def _extractor(resolver: Resolver, axis: str, text: str) -> dict[str, Any]:
-    """By modality; under "" stands what is for every modality that it suits."""
-    named: dict[str, Any] = {}
+def _assigned(resolver: Resolver, axis: Axis, text: str) -> Assignment:
+    parts: dict[str, Part] = {}
     for item in split(text, ","):
-        *modality, stage = split(item, "=")
-        if (name := "=".join(modality)) in named:
-            raise InputError(f"'{text}' names two extractors for one modality; join them with &")
-        if stage != "default":
-            named[name] = _stage(resolver, axis, stage)
-    return named
+        *modality, value = split(item, "=")
+        if (name := "=".join(modality)) in parts:
+            raise InputError(f"'{text}' gives one modality two values; join them with + or &")
+        if value != "default":
+            parts[name] = _part(resolver, axis, value)
+    general = parts.pop("", None)
+    return Assignment(parts, general)
 
 
-def _stage(resolver: Resolver, axis: str, text: str) -> Any:
-    if len(sides := split(text, "&")) > 1:
-        if axis != "extractor":
-            raise InputError(f"'{text}': only extractors stand side by side")
-        return [_stage(resolver, axis, side) for side in sides]
-    if len(links := split(text, "+")) > 1:
-        if axis == "classifier":
-            raise InputError(f"'{text}': classifiers cannot be chained; try the fusion stacking")
-        return tuple(_stage(resolver, axis, link) for link in links)
-    if text == "none" and axis != "classifier":
-        return ()
-    return _chosen(text, lambda option: _stage(resolver, axis, option)) or resolver.step(
-        axis, parse(text)
-    )
+def _part(resolver: Resolver, axis: Axis, text: str) -> Part:
+    def each(texts: Iterable[str]) -> tuple[Part, ...]:
+        return tuple(_part(resolver, axis, inner) for inner in texts)
 
-
-def _scale(resolver: Resolver, axis: str, text: str) -> Any:
-    chosen = _chosen(text, lambda option: _scale(resolver, axis, option))
-    return chosen or _one_of(text, axis, SCALES)
-
-
-def _seconds(resolver: Resolver, axis: str, text: str) -> Any:
-    chosen = _chosen(text, lambda option: _seconds(resolver, axis, option))
-    return chosen or _positive(resolver.value(parse_value(text), SECONDS, "a pipeline", axis), axis)
-
-
-def _chosen(text: str, read: Callable[[str], Any]) -> Choose | None:
-    if text.partition("[")[0] != "choose":
-        return None
-    options = tuple(dict.fromkeys(parse(text).options))
-    return Choose(tuple(map(read, options)), options)
+    if isinstance(rules := axis.type, Components):
+        if len(sides := split(text, "&")) > 1:
+            if not rules.parallel:
+                raise InputError(f"'{text}': only extractors stand side by side")
+            return Parallel(each(sides))
+        if len(links := split(text, "+")) > 1:
+            if not rules.chained:
+                raise InputError(
+                    f"'{text}': {axis.name}s cannot be chained; try the fusion stacking"
+                )
+            return Chain(each(links))
+    if text.partition("[")[0] == "choose":
+        options = tuple(dict.fromkeys(parse(text).options))
+        return Choose(each(options), options)
+    if isinstance(rules, Seconds):
+        seconds = resolver.value(parse_value(text), SECONDS, "a pipeline", axis.name)
+        return _positive(seconds, axis.name)
+    if isinstance(rules, Words):
+        return Chain(()) if _one_of(text, axis.name, rules.options) == "none" else text
+    assert isinstance(rules, Components)
+    if text == "none" and rules.chained:
+        return Chain(())
+    return resolver.configure(rules.kind, parse(text))
 
 
 def _positive(seconds: float | None, name: str) -> float | None:
@@ -176,22 +167,7 @@ def _positive(seconds: float | None, name: str) -> float | None:
     return seconds
 
 
-def _one_of(name: str, what: str, known: Any) -> str:
+def _one_of(name: str, what: str, known: Iterable[str]) -> str:
     if name not in known:
         raise InputError(unknown(what, name, known))
     return name
-
-
-READERS: dict[str, Callable[[Resolver, str, str], Any]] = {
-    "protocol": _protocol,
-    "metric": lambda resolver, axis, text: _one_of(text, axis, METRICS),
-    "lookback": _seconds,
-    "train_step": _seconds,
-    "extractor": _extractor,
-    "scale": _scale,
-    "adapter": _stage,
-    "selector": _stage,
-    "fusion": _stage,
-    "classifier": _stage,
-    "dataset": _dataset,  # last: it reads every file to key it
-}

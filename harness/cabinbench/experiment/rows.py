@@ -1,49 +1,60 @@
-"""Rows: each combination of a matrix on its dataset's samples and folds."""
+"""Rows: each combination of a matrix, on its dataset's samples and folds."""
 
 import platform
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from cabinbench.digests import digest
-from cabinbench.errors import InputError, NotApplicable
+from cabinbench.errors import InputError, NotApplicable, unknown
 from cabinbench.evaluation.audit import audit
-from cabinbench.evaluation.protocols import Protocol
-from cabinbench.experiment.graph.builder import Grapher, Pipeline, chains
+from cabinbench.experiment import ingredients
+from cabinbench.experiment.axes import BY_NAME, ROW_AXES, Place, axes_at
+from cabinbench.experiment.drafting import Drafter, Values
+from cabinbench.experiment.graph.audits import FeatureAudit
+from cabinbench.experiment.graph.builder import GraphBuilder
+from cabinbench.experiment.graph.datasets import Summary
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
-from cabinbench.experiment.graph.features import Load
+from cabinbench.experiment.graph.fits import Outcome
 from cabinbench.experiment.graph.folds import Design, Fold
-from cabinbench.experiment.matrix import AXES, Axes as Axes_, Matrix
-from cabinbench.experiment.reading import READERS, Reader
+from cabinbench.experiment.graph.machine import Machine
+from cabinbench.experiment.matrix import Combination, Matrix
+from cabinbench.experiment.reading import AxisReader
 from cabinbench.experiment.tuning import Search, Tuned
-from cabinbench.pipeline.logs import Outcome
-from cabinbench.registry.code import CORE_LIBRARIES, installed_versions
-from cabinbench.registry.configured import Choose, Step, walk
-from cabinbench.store.records import RowRecord, TableRecord
+from cabinbench.pipeline.blueprint import Blueprint
+from cabinbench.pipeline.pipeline import Pipeline
+from cabinbench.registry.code import harness_versions
+from cabinbench.registry.configured import Configured, walk
+from cabinbench.store.metrics import METRICS
+from cabinbench.store.records import Ingredient, RowRecord, TableRecord, widest
 
-BEFORE_CLASSIFIER = ("extractor", "scale", "adapter", "selector", "fusion")
-Axes = dict[str, Any]
+DEFAULTS = {
+    name: default
+    for name in ROW_AXES
+    if (default := BY_NAME[name].default) is not None and name not in axes_at(Place.TABLE)
+}
 
 
-class Table:
+class TablePlan:
     """Samples and folds: all that rows must share to be ranked together."""
 
-    def __init__(self, design: Design, axes: Axes, evaluator: Evaluator, device: str) -> None:
-        self.outline, self.splits = outline, splits = evaluator.get(design)
-        self.folds = [Fold(design, outline, number, split) for number, split in enumerate(splits)]
-        self.grapher = Grapher(outline, device)
+    def __init__(
+        self, design: Design, values: Values, name: str | None, evaluator: Evaluator
+    ) -> None:
+        folded, self.design = evaluator.get(design), design
+        self.outline, self.splits = outline, splits = folded.outline, folded.splits
+        self.folds = [Fold(design, outline, split, len(splits)) for split in splits]
         leaky, findings = audit(outline, splits)
         tested = np.concatenate([split.test for split in splits])
         self.record = TableRecord(
             id=digest(outline.digest, outline.y, outline.samples, splits)[:16],
             data=outline.digest,
-            dataset=axes["dataset"],
-            protocol=axes["protocol"],
-            split_seed=axes["split_seed"],
+            dataset=str(values["dataset"]),
+            protocol=str(values["protocol"]),
+            split_seed=design.seed,
             folds=[split.name for split in splits],
             classes=list(outline.classes),
             positive=outline.positive,
@@ -59,166 +70,173 @@ class Table:
             citation=outline.citation,
             licence=outline.licence,
         )
+        if name:
+            self.record["name"] = name
 
 
 @dataclass
-class Row:
-    """`results` has the node that gives each seed's and fold's predictions."""
+class RowWork:
+    """What a row computes. `results` has the node of each seed's and fold's predictions."""
+
+    table: TablePlan
+    blueprint: Blueprint
+    builder: GraphBuilder
+    audit: FeatureAudit
+    results: dict[tuple[int, int], Node[Outcome]]
+
+
+@dataclass
+class RowPlan:
+    """A row's record, what it is made from, and its work; it has none if its data did not load."""
 
     record: RowRecord
-    table: Table | None = None
-    results: dict[tuple[int, int], Node[Outcome]] = field(default_factory=dict)
-    pipeline: Pipeline | None = None
+    ingredients: dict[str, Ingredient] = field(default_factory=dict)
+    work: RowWork | None = None
 
 
-class Rows:
-    """Checks a matrix at once; `expand` makes its rows when the datasets have been read."""
+class MatrixPlan:
+    """Checks a matrix at once. `rows` makes its rows when the datasets have been read."""
 
-    def __init__(self, matrix: Matrix, device: str) -> None:
-        self.matrix, self.device, self.reader = matrix, device, Reader(matrix)
+    def __init__(self, matrix: Matrix, machine: Machine) -> None:
+        self.matrix, self.machine, self.reader = matrix, machine, AxisReader(matrix)
         self.combinations = list(matrix.combinations())
         if not self.combinations:
             raise InputError("the matrix excludes all of its rows")
-        for axis in READERS:
-            for text, tuning in dict.fromkeys((c[axis], _tunes(c)) for c in self.combinations):
-                self.reader.read(axis, text, tuning and axis != "dataset")
-        self.loads: dict[str, Load] = {
-            axes["dataset"]: self.reader.read("dataset", axes["dataset"])
-            for axes in self.combinations
-        }
-        self._plugins, self._base = list(map(str, matrix.plugins)), str(matrix.base("dataset"))
+        self._check()
+        texts = dict.fromkeys(str(each.values["dataset"]) for each in self.combinations)
+        self.datasets = {text: self.reader.dataset(text) for text in texts}
         self.skipped: dict[str, None] = {}
-        self._tables: dict[tuple[Any, ...], Table] = {}
-        versions = installed_versions()
+        self._base = str(matrix.base("dataset"))
+        self._tables: dict[tuple[object, ...], TablePlan] = {}
+        self._tools: dict[str, tuple[Drafter, GraphBuilder, dict[str, Ingredient]]] = {}
         self._provenance = {
             "date": datetime.now(UTC).isoformat(timespec="seconds"),
             "python": platform.python_version(),
             "platform": f"{platform.system()} {platform.machine()}",
-            "device": device,
-            "versions": {n: versions.get(n) for n in ("cabinbench", "torch", *CORE_LIBRARIES)},
+            "device": machine.device,
         }
 
-    def expand(self, evaluator: Evaluator, unread: Mapping[str, str]) -> list[Row]:
-        """`unread` has the error of each dataset that failed to load."""
-        rows: dict[str, Row] = {}
-        applied: set[tuple[str, Any]] = set()
-        refused: list[tuple[Axes, str]] = []
-        for axes in self.combinations:
-            for control in (False, True) if self.matrix.keys.shuffle_labels else (False,):
+    def rows(self, evaluator: Evaluator, unread: Mapping[str, str]) -> list[RowPlan]:
+        """The rows. `unread` has the error of each dataset that failed to load."""
+        rows: dict[str, RowPlan] = {}
+        applied: set[tuple[str, object]] = set()
+        refused: list[tuple[Values, str]] = []
+        for each in self.combinations:
+            for control in (False, True) if self.matrix.shuffle_labels else (False,):
                 try:
-                    if axes["dataset"] in unread:
-                        row = Row(self._record(axes, control, [], "failed", None))
-                        row.record["error"] = unread[axes["dataset"]]
+                    if error := unread.get(str(each.values["dataset"])):
+                        row = RowPlan(self._record(each, each.values, control, []))
+                        row.record["error"] = error
                     else:
-                        row = self._row(axes, control, evaluator)
-                except NotApplicable as error:
-                    refused.append((axes, f"{axes['dataset']}: {error}"))
+                        row = self._row(each, control, evaluator)
+                except NotApplicable as reason:
+                    refused.append((each.values, f"{each.values['dataset']}: {reason}"))
                     continue
-                applied.update((axis, axes[axis]) for axis in AXES)
+                applied.update(each.values.items())
                 kept = rows.setdefault(row.record["id"], row)
-                kept.results |= row.results
-                if axes.get("name"):
-                    kept.record.setdefault("name", axes["name"])
-                kept.record["seeds"] = sorted({*kept.record["seeds"], *axes["seed"]})
-        for axes, reason in refused:
-            if any((axis, axes[axis]) not in applied for axis in AXES):
-                raise InputError(reason)
-            self.skipped[reason] = None
+                if kept.work and row.work:
+                    kept.work.results |= row.work.results
+                if each.name:
+                    kept.record.setdefault("name", each.name)
+                kept.record["seeds"] = sorted({*kept.record["seeds"], *each.seeds})
+        for values, message in refused:
+            if not applied.issuperset(values.items()):
+                raise InputError(message)
+            self.skipped[message] = None
         return list(rows.values())
 
-    def _row(self, axes: Axes, control: bool, evaluator: Evaluator) -> Row:
-        table = self._table(axes, control, evaluator)
-        pipeline, axes = self._pipeline(axes, table)
-        parts = walk(pipeline.parts)
-        if any(isinstance(part, Choose) or getattr(part, "space", None) for part in parts):
-            search = Search(axes["trials"], axes["sampler"], axes["inner_folds"], axes["metric"])
-            data = [table.outline.modalities[name] for name in pipeline.extractor]
-            load = self.loads[axes["dataset"]].key if pipeline.train_step else None
-            content = digest([(each.digest, each.spare_digest) for each in data], load)
+    def _check(self) -> None:
+        for each in self.combinations:
+            self.reader.protocol(str(each.values["protocol"]))
+            if each.values["metric"] not in METRICS:
+                raise InputError(unknown("metric", each.values["metric"], METRICS))
+            for axis, value in each.values.items():
+                self.reader.check(axis, str(value), _tunes(each.values))
 
-            def result(fold: Fold, seed: int) -> Node[Outcome]:
-                return Tuned(pipeline, search, fold, seed, self.device, content)
-        else:
+    def _row(self, combination: Combination, control: bool, evaluator: Evaluator) -> RowPlan:
+        table = self._table(combination.values, control, evaluator)
+        drafter, builder, data = self._tools_for(str(combination.values["dataset"]), evaluator)
+        blueprint, values = drafter.draft(combination.values, _tunes(combination.values))
+        search = Search(**{axis: values[axis] for axis in axes_at(Place.SEARCH)})  # type: ignore[arg-type]
+        pipelines = search.first_pipelines(blueprint)
 
-            def result(fold: Fold, seed: int) -> Node[Outcome]:
-                return table.grapher.predict(pipeline, fold, seed)
+        def result(fold: Fold, seed: int) -> Node[Outcome]:
+            if blueprint.is_open:
+                return Tuned(blueprint, search, pipelines, fold, seed, builder)
+            return builder.predict(pipelines[0], fold, seed)
 
         numbered = list(enumerate(table.folds))
-        results = {(s, n): result(fold, s) for s in axes["seed"] for n, fold in numbered}
+        results = {(s, n): result(fold, s) for s in combination.seeds for n, fold in numbered}
+        components = _distinct([table.design.protocol, *blueprint.components], pipelines)
+        made_from = data | ingredients.of_components(components)
+        record = self._record(combination, values, control, components)
+        record["table"] = table.record["id"]
         # The same whichever seeds are run, so that later ones can join the row.
-        key = digest(table.record["id"], (results.get((0, 0)) or result(table.folds[0], 0)).key)
-        steps = [part for part in parts if isinstance(part, Step)]
-        return Row(
-            self._record(axes, control, steps, key, table.record["id"]), table, results, pipeline
+        record["key"] = digest(
+            record["table"], (results.get((0, 0)) or result(table.folds[0], 0)).key
         )
+        record["access"] = widest(pipeline.access for pipeline in pipelines)
+        record["ingredients"] = {name: each["digest"] for name, each in made_from.items()}
+        audit = builder.audit(pipelines[0], table.design, table.record["id"])
+        return RowPlan(record, made_from, RowWork(table, blueprint, builder, audit, results))
 
-    def _table(self, axes: Axes, control: bool, evaluator: Evaluator) -> Table:
-        name = axes["dataset"], axes["protocol"], axes["folds"], axes["split_seed"], control
+    def _table(self, values: Values, control: bool, evaluator: Evaluator) -> TablePlan:
+        name = control, *(values[axis] for axis in axes_at(Place.TABLE))
         if name not in self._tables:
-            spec = self.reader.read("protocol", axes["protocol"])
-            protocol = Protocol(spec.name, spec.params, axes["folds"], axes["split_seed"])
-            design = Design(self.loads[axes["dataset"]], protocol, control)
-            self._tables[name] = Table(design, axes, evaluator, self.device)
+            dataset = self.datasets[str(values["dataset"])]
+            protocol = self.reader.protocol(str(values["protocol"]))
+            folds, seed = int(values["folds"]), int(values["split_seed"])
+            design = Design(dataset.load, protocol, folds, seed, control)
+            self._tables[name] = TablePlan(design, values, dataset.name, evaluator)
         return self._tables[name]
 
-    def _pipeline(self, axes: Axes, table: Table) -> tuple[Pipeline, Axes]:
-        outline, tuning = table.outline, _tunes(axes)
-        modalities = self.reader.modalities(axes["modalities"], outline)
-        classifier = self.reader.read("classifier", axes["classifier"], tuning)
-        if all(step.about.takes == "samples" for (step,) in chains(classifier)):
-            axes = axes | dict.fromkeys(BEFORE_CLASSIFIER, "none")
-            extractor: dict[str, Any] = dict.fromkeys(modalities, ())
-        else:
-            extractor = self.reader.extractors(axes["extractor"], modalities, outline, tuning)
-        others = ("lookback", "train_step", *BEFORE_CLASSIFIER[1:])
-        parts = {axis: self.reader.read(axis, axes[axis], tuning) for axis in others}
-        pipeline = Pipeline(extractor=extractor, classifier=classifier, **parts)
-        kinds = {outline.modalities[name].kind for name in modalities}
-        if pipeline.lookback is not None and kinds <= {"table", "image"}:
-            raise NotApplicable("lookback needs signals, events or audio")
-        if pipeline.train_step is not None and not outline.windowed:
-            raise NotApplicable("train_step needs recordings that the harness cuts into windows")
-        if axes["metric"] == "weighted_kappa" and not outline.ordered:
-            raise NotApplicable("weighted_kappa needs ordered classes, such as a table's `levels`")
-        given = {chain[-1].about.gives for chain in chains(pipeline.fusion) if chain}
-        for (step,) in chains(classifier):
-            if step.about.takes == "probabilities" and "probabilities" not in given:
-                raise NotApplicable(f"{step.name} needs a fusion that gives probabilities")
-        for step in (step for step in pipeline.steps if step.about.calibrated):
-            if not outline.n_spare:
-                raise NotApplicable(f"{step.name} needs recordings without a label, as baselines")
-        return pipeline, axes
+    def _tools_for(
+        self, dataset: str, evaluator: Evaluator
+    ) -> tuple[Drafter, GraphBuilder, dict[str, Ingredient]]:
+        """What all rows on one dataset share."""
+        if dataset not in self._tools:
+            load = self.datasets[dataset].load
+            outline, _, trace = evaluator.traced(Summary(load))
+            data = ingredients.of_dataset(dataset, self._base, load, outline.digest, trace.files)
+            builder = GraphBuilder(load, outline, self.machine)
+            self._tools[dataset] = Drafter(self.reader, outline), builder, data
+        return self._tools[dataset]
 
     def _record(
-        self, axes: Axes, control: bool, steps: Iterable[Step], key: str, table: str | None
+        self, combination: Combination, values: Values, control: bool, components: list[Configured]
     ) -> RowRecord:
-        shown = {axis: axes[axis] for axis in AXES}
-        steps = [self.loads[axes["dataset"]].step, *steps]
+        """The record of a row, as far as it is known without its data."""
+        components = [self.datasets[str(values["dataset"])].load.dataset, *components]
         # Two folders' files of one name are two datasets, and neither supersedes the other.
-        paths = [str(part) for part in walk(steps) if isinstance(part, Path)]
-        names = {step.name for step in steps} if _tunes(axes) else set()
-        spaces = self.matrix.keys.model_dump(include={"space"})["space"] if names else {}
-        space = {name: spaces[name] for name in names & set(spaces)}
-        extras = {"space": space, "plugins": self._plugins, "shuffle_labels": control}
-        entries = [step.about.entry for step in steps]
+        paths = sorted({str(part) for part in walk(components) if isinstance(part, Path)})
+        names = {each.name for each in components} if _tunes(values) else set()
+        space = {name: span for name, span in self.matrix.written_spaces.items() if name in names}
+        plugins = list(map(str, self.matrix.plugins))
+        extras = {"space": space, "plugins": plugins, "shuffle_labels": control}
+        # Without the axes at their defaults, so that a new axis changes no id.
+        stated = {axis: value for axis, value in values.items() if value != BY_NAME[axis].default}
+        libraries = (item for each in components for item in each.about.libraries.items())
         return RowRecord(
-            id=digest(repr(shown), paths, space, control)[:10],
-            key=key,
-            table=table,
-            axes=shown,
-            defaults={
-                a: Axes_.model_fields[a].default[0]
-                for a in AXES
-                if a not in ("dataset", "protocol", "split_seed", "folds")
-            },
+            id=digest(stated, paths, space, control)[:10],
+            key="failed",
+            table=None,
+            axes=dict(values),
+            defaults=DEFAULTS,
+            seeds=list(combination.seeds),
+            access="inductive",
             ingredients={},
-            seeds=axes["seed"],
-            access="transductive" if any(s.about.transductive for s in steps) else "inductive",
-            matrix=shown | {name: value for name, value in extras.items() if value},
+            matrix={**values, **{name: value for name, value in extras.items() if value}},
             base=self._base,
-            provenance=self._provenance | {"packages": {e.name: e.package for e in entries}},
+            provenance=self._provenance
+            | {"versions": harness_versions() | dict(libraries)}
+            | {"packages": {each.name: each.about.entry.package for each in components}},
         )
 
 
-def _tunes(axes: Axes) -> bool:
-    return bool(axes["trials"] > 0 or axes["sampler"] == "grid")
+def _distinct(components: list[Configured], pipelines: list[Pipeline]) -> list[Configured]:
+    """These components, and those that settling the pipelines has made of them."""
+    return list(dict.fromkeys([*components, *(c for each in pipelines for c in each.components)]))
+
+
+def _tunes(values: Values) -> bool:
+    return bool(values["trials"] != 0 or values["sampler"] == "grid")

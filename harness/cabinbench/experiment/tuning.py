@@ -1,6 +1,7 @@
 """Nested tuning: one seeded, sequential search for each pipeline and outer fold."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -9,12 +10,15 @@ from typing import Any
 import numpy as np
 
 from cabinbench.contracts.space import Choice, Dimension, Int
-from cabinbench.data.outline import Outline
-from cabinbench.errors import InputError
-from cabinbench.experiment.graph.builder import Ask, Grapher, Pipeline
+from cabinbench.errors import InputError, is_out_of_gpu_memory
+from cabinbench.experiment.graph.builder import GraphBuilder
 from cabinbench.experiment.graph.evaluator import Evaluator, Node, graph
+from cabinbench.experiment.graph.fits import Outcome
 from cabinbench.experiment.graph.folds import Fold, InnerFold, InnerSplits
-from cabinbench.pipeline.logs import Outcome
+from cabinbench.pipeline.blueprint import Blueprint
+from cabinbench.pipeline.logs import StageLog
+from cabinbench.pipeline.parts import Ask
+from cabinbench.pipeline.pipeline import Pipeline
 from cabinbench.registry.configured import keyed
 from cabinbench.store.metrics import confusion, score
 
@@ -25,27 +29,39 @@ Params = dict[str, Any]
 
 @dataclass(frozen=True)
 class Search:
+    """How a row is tuned."""
+
     trials: int
     sampler: str
     inner_folds: int
     metric: str
 
-    def opening(self, pipeline: Pipeline) -> list[Params]:
+    def opening(self, blueprint: Blueprint) -> list[Params]:
         """The trials known beforehand: each option of every `choose` at its defaults, then a grid.
 
         A grid with more points than `trials` is thinned evenly.
         """
-        found = _combinations(pipeline, lambda dimension, default: default or dimension.grid())
+        found = _at_defaults(blueprint)
         if self.sampler == "grid":
-            grid = _combinations(pipeline, lambda dimension, _: dimension.grid())
+            grid = _combinations(blueprint, lambda dimension, _: dimension.grid())
             grid = [params for params in grid if params not in found]
             room = min(len(grid), max(self.trials - len(found), 0)) if self.trials else len(grid)
             found += [grid[at] for at in np.linspace(0, len(grid) - 1, room).astype(int)]
         return found
 
+    def first_pipelines(self, blueprint: Blueprint) -> list[Pipeline]:
+        """The pipeline of each option of every `choose`, at its defaults."""
+        if not blueprint.is_open:
+            return [blueprint.assemble()]
+        return [blueprint.settle(given(params)).assemble() for params in _at_defaults(blueprint)]
 
-def _combinations(pipeline: Pipeline, values: Callable[[Any, Any], Any]) -> list[Params]:
-    """Every way to settle the pipeline, where what is open can depend on earlier choices."""
+
+def _at_defaults(blueprint: Blueprint) -> list[Params]:
+    return _combinations(blueprint, lambda dimension, default: default or dimension.grid())
+
+
+def _combinations(blueprint: Blueprint, values: Callable[[Any, Any], Any]) -> list[Params]:
+    """Every way to settle a blueprint, where what is open can depend on earlier choices."""
 
     def extend(fixed: Params) -> Iterator[Params]:
         met: dict[str, Sequence[Any]] = {}
@@ -54,7 +70,7 @@ def _combinations(pipeline: Pipeline, values: Callable[[Any, Any], Any]) -> list
             met[name] = values(dimension, default)
             return fixed.get(name, met[name][0])
 
-        pipeline.settle(ask)
+        blueprint.settle(ask)
         name = next((name for name in met if name not in fixed), None)
         if name is None:
             yield fixed
@@ -69,45 +85,64 @@ def _combinations(pipeline: Pipeline, values: Callable[[Any, Any], Any]) -> list
 
 
 def given(params: Params) -> Ask:
+    """Answers with these values."""
     return lambda name, dimension, default: params[name]
 
 
 class Tuned(Node[Outcome]):
+    """A fold's predictions from the setting that did best on its inner folds.
+
+    `first` are the pipelines that the search begins with.
+    """
+
     fits = True
+    level = "classifier"
 
     def __init__(
-        self, pipeline: Pipeline, search: Search, fold: Fold, seed: int, device: str, data: str
+        self,
+        blueprint: Blueprint,
+        search: Search,
+        first: Sequence[Pipeline],
+        fold: Fold,
+        seed: int,
+        builder: GraphBuilder,
     ) -> None:
-        self.pipeline, self.search, self.fold = pipeline, search, fold
-        self.seed, self.device = seed, device
-        self.inner = InnerSplits(fold, search.inner_folds)
-        self.name(keyed(pipeline.parts), search, fold.key, seed, device, data)
+        self.blueprint, self.search, self.fold, self.seed = blueprint, search, fold, seed
+        self.machine, self.inner = builder.machine, InnerSplits(fold, search.inner_folds)
+        self.component = f"a search for {first[0].stages[-1].name}"
+        self.threads = self.machine.conditions(blueprint.components, fold.siblings).threads
+        # Their keys cover the data, the machine, and the versions that settled components have.
+        starts = [builder.predict(pipeline, fold, seed).key for pipeline in first]
+        self.name(keyed(blueprint.parts), search, starts)
 
-    def needs(self) -> Sequence[Node[Any]]:
+    def needs(self) -> Sequence[Node[object]]:
         return [self.fold.design]
 
-    def known_work(self, evaluator: Evaluator, grapher: Grapher) -> list[Node[Any]]:
-        """What the search is sure to ask for, which workers can share out and rows can share."""
-        opening = [self.pipeline.settle(given(p)) for p in self.search.opening(self.pipeline)]
+    def known_work(self, evaluator: Evaluator, builder: GraphBuilder) -> list[Node[object]]:
+        """The nodes that the search is sure to ask for, so that workers can do them beforehand."""
+        settings = self.search.opening(self.blueprint)
+        opening = [self.blueprint.settle(given(params)).assemble() for params in settings]
         folds = self._inner_folds(evaluator)
-        work: list[Node[Any]] = [grapher.predict(p, f, self.seed) for p in opening for f in folds]
-        last = self.pipeline.settle(lambda name, dimension, default: dimension.grid()[-1])
-        # Whatever two unlike settings share on the outer fold, every setting does.
-        ends = (grapher.predict(each, self.fold, self.seed) for each in (opening[0], last))
+        trials = [builder.predict(each, fold, self.seed) for each in opening for fold in folds]
+        # A node that the first and the last setting share is one that no tuned parameter affects.
+        last = self.blueprint.settle(lambda name, dimension, default: dimension.grid()[-1])
+        ends = (
+            builder.predict(each, self.fold, self.seed) for each in (opening[0], last.assemble())
+        )
         first, other = (graph(end.needs()) for end in ends)
-        return work + [node for key, node in first.items() if key in other]
+        return [*trials, *(node for key, node in first.items() if key in other)]
 
     def compute(self, evaluator: Evaluator) -> Outcome:
-        chosen, tuning = self.choose(evaluator)
-        grapher = Grapher(evaluator.get(self.fold.design)[0], self.device)
-        return replace(evaluator.get(grapher.predict(chosen, self.fold, self.seed)), tuning=tuning)
+        chosen, tuning, seconds = self.choose(evaluator)
+        outcome = evaluator.get(self.builder(evaluator).predict(chosen, self.fold, self.seed))
+        search = StageLog("search", self.search.sampler, fit_s=seconds)
+        return replace(outcome, tuning=tuning, search=search)
 
-    def choose(self, evaluator: Evaluator) -> tuple[Pipeline, dict[str, Any]]:
-        """The best setting, the earliest among equals, and the record of the search."""
-        outline = evaluator.get(self.fold.design)[0]
-        trials = Trials(self, evaluator, outline, self._inner_folds(evaluator))
+    def choose(self, evaluator: Evaluator) -> tuple[Pipeline, dict[str, object], float]:
+        """The best setting (the earliest among equals), the search's record, and its seconds."""
+        trials = Trials(self, evaluator, self._inner_folds(evaluator))
         with evaluator.thrifty():
-            opening = self.search.opening(self.pipeline)
+            opening = self.search.opening(self.blueprint)
             if self.search.sampler == "tpe" and self.search.trials > len(opening):
                 self._study(trials, opening)
             else:
@@ -117,11 +152,19 @@ class Tuned(Node[Outcome]):
         if not complete:
             raise trials.errors[0]
         best = max(complete, key=lambda trial: trial["score"])["params"]
-        tuning = {"metric": self.search.metric, "inner_folds": len(trials.folds)}
-        return self.pipeline.settle(given(best)), tuning | {
-            "chosen": best,
-            "trials": trials.records,
-        }
+        record = {"metric": self.search.metric, "inner_folds": len(trials.folds)}
+        record |= {"chosen": best, "trials": trials.records}
+        return self.blueprint.settle(given(best)).assemble(), record, trials.seconds
+
+    def on(self, fold: Fold) -> "Tuned":
+        """The same search within another fold, for `choose`."""
+        other = copy(self)
+        other.fold, other.inner = fold, InnerSplits(fold, self.search.inner_folds)
+        return other
+
+    def builder(self, evaluator: Evaluator) -> GraphBuilder:
+        design = self.fold.design
+        return GraphBuilder(design.load, evaluator.get(design).outline, self.machine)
 
     def _inner_folds(self, evaluator: Evaluator) -> list[InnerFold]:
         return [InnerFold(self.inner, number) for number in range(len(evaluator.get(self.inner)))]
@@ -163,30 +206,35 @@ def _ask(trial: Any, name: str, dimension: Dimension, default: Any) -> Any:
 class Trials:
     """Scores settings on the inner folds, pooled as the leaderboard pools the outer ones."""
 
-    def __init__(
-        self, tuned: Tuned, evaluator: Evaluator, outline: Outline, folds: list[InnerFold]
-    ) -> None:
-        self.tuned, self.evaluator, self.outline, self.folds = tuned, evaluator, outline, folds
+    def __init__(self, tuned: Tuned, evaluator: Evaluator, folds: list[InnerFold]) -> None:
+        self.tuned, self.evaluator, self.folds = tuned, evaluator, folds
         self.records: list[dict[str, Any]] = []
         self.errors: list[Exception] = []
+        self._builder = tuned.builder(evaluator)
+        self._logs: dict[tuple[object, ...], float] = {}
+
+    @property
+    def seconds(self) -> float:
+        """What the trials cost, also where they came from the cache; shared stages count once."""
+        return sum(self._logs.values())
 
     def run(
         self, ask: Ask, hopeless: Callable[[int, float], bool] = lambda *_: False
     ) -> dict[str, Any]:
         record: dict[str, Any] = {"params": {}, "score": None, "state": "complete"}
         self.records.append(record)
-        pipeline = self.tuned.pipeline.settle(
+        blueprint = self.tuned.blueprint.settle(
             lambda name, *rest: record["params"].setdefault(name, ask(name, *rest))
         )
         try:
-            for number, so_far in enumerate(self._scores(pipeline)):
+            for number, so_far in enumerate(self._scores(blueprint.assemble())):
                 record["score"] = so_far
                 if hopeless(number, so_far) and number + 1 < len(self.folds):
                     record["state"] = "pruned"
                     break
         except Exception as error:
             # What the machine lacks today says nothing of the setting, and must not be cached.
-            if isinstance(error, MemoryError | OSError) or "OutOfMemory" in type(error).__name__:
+            if isinstance(error, MemoryError | OSError) or is_out_of_gpu_memory(error):
                 raise
             self.errors.append(error)
             record |= {
@@ -197,11 +245,13 @@ class Trials:
         return record
 
     def _scores(self, pipeline: Pipeline) -> Iterator[float]:
-        outline, grapher = self.outline, Grapher(self.outline, self.tuned.device)
+        outline = self._builder.outline
         positive = self.tuned.fold.design.context(outline).positive
         counts = np.zeros((len(outline.classes),) * 2, dtype=int)
         for fold in self.folds:
-            outcome = self.evaluator.get(grapher.predict(pipeline, fold, self.tuned.seed))
+            outcome = self.evaluator.get(self._builder.predict(pipeline, fold, self.tuned.seed))
+            for log in outcome.logs:
+                self._logs[fold.key, log.stage, log.fit_s] = log.fit_s + log.predict_s
             true = outline.y[self.evaluator.get(fold).test]
             counts += confusion(true, outcome.probabilities.argmax(axis=1), len(counts))
             yield float(score(self.tuned.search.metric, counts, positive))

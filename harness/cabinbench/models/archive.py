@@ -27,6 +27,7 @@ TRUSTED = (
         "cabinbench.models",
         "cabinbench.contracts",
         "cabinbench.pipeline",
+        "cabinbench.registry",
     ),
     *("lightgbm", "numpy.dtypes", "numpy.random", "scipy.sparse", "sklearn", "torch.nn", "xgboost"),
 )

@@ -5,21 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from cabinbench.data.audio import Clips, Sound
-from cabinbench.data.batch import Batch
-from cabinbench.data.events import Events
 from cabinbench.data.images import Images
 from cabinbench.data.loaded import read_source
 from cabinbench.data.recordings import Recording, Samples
-from cabinbench.data.signals import Signals
+from cabinbench.data.shelving import RecordingSet
 from cabinbench.data.sources import Ready, Recorded
-from cabinbench.data.table import Table
+from cabinbench.data.streams import StreamLayout
 from cabinbench.errors import InputError
 from cabinbench.experiment.matrix import Matrix
-from cabinbench.experiment.reading import Reader
+from cabinbench.experiment.reading import AxisReader
 from cabinbench.registry.syntax import Spec, parse
 
 SUFFIXES = {
@@ -29,55 +26,22 @@ SUFFIXES = {
 
 
 @dataclass
-class Layout:
-    """A modality's kind, and its columns, channels or types of event in their order."""
-
-    kind: str
-    names: list[str]
-
-    @classmethod
-    def of(cls, batch: Batch) -> "Layout":
-        names = (getattr(batch, name, None) for name in ("columns", "channels", "types"))
-        return cls(batch.kind, list(next(filter(None, names), ())))
-
-    def conform(self, modality: str, batch: Batch) -> Batch:
-        given = Layout.of(batch)
-        if given.kind != self.kind:
-            raise InputError(f"the model takes '{modality}' as {self.kind}, not as {given.kind}")
-        if isinstance(batch, Events):
-            # A type that training never saw has no feature.
-            codes = pd.Index(self.names).get_indexer(given.names)[batch.codes]
-            known = np.flatnonzero(codes >= 0)
-            counts = np.bincount(batch.rows[known], minlength=len(batch))
-            return replace(batch, codes=codes, types=self.names).keep(known, counts)
-        if not isinstance(batch, Signals | Table):
-            return batch
-        places = {name.casefold(): place for place, name in enumerate(given.names)}
-        places |= {name: place for place, name in enumerate(given.names)}
-        order = [places.get(name, places.get(name.casefold())) for name in self.names]
-        if lacking := [name for name, place in zip(self.names, order) if place is None]:
-            raise InputError(f"'{modality}' lacks {', '.join(lacking)}, which the model needs")
-        values = batch.values.take(np.array(order), axis=1)
-        if isinstance(batch, Signals):
-            return replace(batch, values=values, channels=self.names)
-        return Table(values, self.names)
-
-
-@dataclass
 class Intake:
     """How the training data was read: new files of the same sort are read the same way."""
 
     dataset: str
     window: float | None
     step: float | None
-    layouts: dict[str, Layout]
+    layouts: dict[str, StreamLayout]
 
     def read(self, given: Any, plugins: Sequence[Path]) -> Ready | Recorded:
         if isinstance(given, Samples):
             return Ready(replace(given, index=given.index.assign(label=None)))
         if isinstance(given, Recording | list):
             recordings = given if isinstance(given, list) else [given]
-            return Recorded([replace(r, labels=None) for r in recordings], self.window, self.step)
+            return Recorded(
+                RecordingSet(replace(r, labels=None) for r in recordings), self.window, self.step
+            )
         if isinstance(given, str | Path) and _is_path(given):
             path = Path(given)
             if not path.exists():
@@ -91,7 +55,7 @@ class Intake:
             kept = {name: value for name, value in trained.params.items() if name != "folder"}
             given = Spec(trained.name, {**kept, key: str(path.resolve())})
         matrix = Matrix.read(None, dataset=[given], plugins=list(plugins))
-        dataset = Reader(matrix).read("dataset", matrix.keys.dataset[0]).step.build()
+        dataset = AxisReader(matrix).dataset(matrix.keys.dataset[0]).load.dataset.build()
         dataset.labelled = False
         return read_source(dataset, {"window": self.window, "step": self.step})
 

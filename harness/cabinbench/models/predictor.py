@@ -11,15 +11,12 @@ import pandas as pd
 
 from cabinbench.contracts.context import Context
 from cabinbench.data.sources import Ready, Recorded
-from cabinbench.data.table import Table
 from cabinbench.errors import InputError
-from cabinbench.experiment.graph.features import CHUNK, looked_back
-from cabinbench.experiment.graph.fits import as_blocks
 from cabinbench.files import atomic
 from cabinbench.models import archive
 from cabinbench.models.inputs import Intake
-from cabinbench.pipeline.model import Model
-from cabinbench.pipeline.stages import Extract, Transform
+from cabinbench.pipeline.pipeline import Pipeline, present
+from cabinbench.pipeline.stages import Transform
 from cabinbench.registry.discovery import Registry
 
 IDS = ("sample", "subject", "recording", "start", "end")
@@ -34,10 +31,7 @@ class Predictor:
     domains: list[str]
     seed: int
     intake: Intake
-    lookback: float | None
-    branches: list[tuple[str, str, list[Extract]]]  # none for an end-to-end classifier
-    stages: list[Any]
-    model: Model
+    pipeline: Pipeline
     plugins: list[Path] = field(default_factory=list)
 
     @classmethod
@@ -67,16 +61,13 @@ class Predictor:
         source = self.intake.read(data, self.plugins)
         subjects = pd.Index(source.index["subject"].fillna("").unique())
         X, context = self._inputs(source, subjects)
-        inputs = X.values() if isinstance(X, dict) else [Table(X.matrix, X.columns)]
-        present = np.any([batch.present for batch in inputs], axis=0)
-        for stage in self._calibrated(calibration, subjects):
-            X = stage.apply(X, context)
-        probabilities = self.model.predict_proba(X, context)
+        known = present(X)
+        probabilities = self._calibrated(calibration, subjects).predict_proba(X, context)
         found = {"predicted": np.array(self.classes)[probabilities.argmax(axis=1)]}
         found |= {f"p_{name}": column for name, column in zip(self.classes, probabilities.T)}
         table = source.index.filter(IDS).dropna(axis=1, how="all").assign(**found)
         # Imputed values alone would give a confident label that nothing supports.
-        table.loc[~present, list(found)] = np.nan
+        table.loc[~known, list(found)] = np.nan
         return table
 
     def _inputs(self, source: Ready | Recorded, subjects: pd.Index) -> tuple[Any, Context]:
@@ -88,35 +79,16 @@ class Predictor:
             subjects=subjects.get_indexer(index["subject"].fillna("")),
             domains=pd.Index(self.domains).get_indexer(index["domain"]) if self.domains else None,
         )
+        return self.pipeline.features(source, context), context
 
-        def batch(name: str, rows: Any) -> Any:
-            read = source.batch(name, index.iloc[rows])
-            return looked_back(layouts[name].conform(name, read), self.lookback)
-
-        if not self.branches:
-            return {name: batch(name, slice(None)) for name in layouts}, context
-        tables = []
-        for name, block, extractors in self.branches:
-            parts = []
-            for rows in np.array_split(
-                range(len(index)), -(-len(index) // CHUNK[layouts[name].kind])
-            ):
-                parts.append(batch(name, rows))
-                for extractor in extractors:
-                    parts[-1] = extractor.apply(parts[-1], context.take(rows))
-            tables.append(
-                (name, block, replace(parts[0], values=np.vstack([p.values for p in parts])))
-            )
-        return as_blocks(tables), context
-
-    def _calibrated(self, calibration: Any, subjects: pd.Index) -> list[Any]:
-        """The stages, with copies of the per-driver ones fitted to these drivers."""
-        hosting = (stage for stage in self.stages if isinstance(stage, Transform))
+    def _calibrated(self, calibration: Any, subjects: pd.Index) -> Pipeline:
+        """The pipeline, with copies of the per-driver ones fitted to these drivers."""
+        hosting = (stage for stage in self.pipeline.stages if isinstance(stage, Transform))
         personal = [stage for stage in hosting if hasattr(stage.hosted.component, "calibrate")]
         if not personal:
             if calibration is not None:
                 raise InputError("this model does not adapt to drivers, so it takes no calibration")
-            return self.stages
+            return self.pipeline
         if calibration is None:
             raise InputError(
                 f"{personal[0].name} adapts to each driver, and needs calibration recordings "
@@ -129,13 +101,13 @@ class Predictor:
             raise InputError(f"the calibration data has nothing of the driver '{name}'")
         rows = np.flatnonzero(context.subjects >= 0)
         X, context, stages = X.take(rows), context.take(rows), []
-        for stage in self.stages:
+        for stage in self.pipeline.stages[:-1]:
             if stage in personal:
                 stage = deepcopy(stage)
                 stage.hosted.call("calibrate", X, context)
             X = stage.apply(X, context)
             stages.append(stage)
-        return stages
+        return replace(self.pipeline, stages=[*stages, self.pipeline.stages[-1]])
 
 
 def predict(

@@ -1,23 +1,48 @@
 """How the harness calls a component: seeded, within its budget, and with gaps filled."""
 
 import inspect
+import random
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import get_tags
 
+from cabinbench import tracing
 from cabinbench.contracts.blocks import Blocks
 from cabinbench.contracts.context import Context, Unlabelled
-from cabinbench.data.events import Events
-from cabinbench.data.signals import Signals
+from cabinbench.data.events import EventLog, Events
+from cabinbench.data.signals import Signal, Signals
 from cabinbench.data.table import Table
+from cabinbench.errors import PluginError
+from cabinbench.registry.catalogue import Catalogue
+from cabinbench.registry.configured import Configured, components_in
+
+_verified: set[str] = set()
+
+
+def instantiate(configured: Configured, seed: int = 0) -> Any:
+    """Build a component whose code is still what it was planned with, and seed all generators."""
+    descriptions = [each.about for each in components_in(configured)]
+    for about in descriptions:
+        if about.entry.file or about.code not in _verified:
+            if Catalogue().describe(about.entry).code != about.code:
+                raise PluginError(f"the code of '{about.entry.name}' changed during the run")
+            _verified.add(about.code)
+    if any("torch" in about.libraries for about in descriptions):
+        import torch
+
+        torch.manual_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed)
+    return configured.build()
 
 
 def accepts_missing(component: Any) -> bool:
+    """Whether a component takes NaN, by its own attribute or by scikit-learn's tag."""
+    from sklearn.utils import get_tags
+
     if hasattr(component, "accepts_missing"):
         return bool(component.accepts_missing)
     return hasattr(component, "__sklearn_tags__") and get_tags(component).input_tags.allow_nan
@@ -27,14 +52,19 @@ class Hosted:
     """A fresh copy of a component, with the training medians that fill its inputs' gaps."""
 
     def __init__(self, component: Any, context: Context) -> None:
+        from sklearn.base import clone  # planning a run needs no scikit-learn
+
         self.component = clone(component, safe=False)
         # From the class, as the row's access is.
         self.takes = getattr(type(component), "takes", "matrix")
         self.transductive = bool(getattr(type(component), "transductive", False))
+        if self.transductive:
+            tracing.add(tracing.Trace(access="transductive"))
         self.medians: np.ndarray | None = None
         _apply_budget(self.component, context)
 
     def fit(self, X: Any, y: np.ndarray, context: Context, method: str = "fit", *more: Any) -> Any:
+        """Call `fit`, or another method that takes the training rows and their labels."""
         matrix = _matrix(X)
         if matrix is not None and not accepts_missing(self.component):
             self.medians = _medians(matrix)
@@ -89,14 +119,14 @@ class Hosted:
 
 
 def _read_only(X: Any) -> Any:
-    """Other rows of a matrix share these arrays."""
+    """X with read-only arrays, since other rows of the matrix use the same ones."""
     if isinstance(X, np.ndarray):
         view = X.view()
         view.flags.writeable = False
         return view
     if isinstance(X, Mapping):
         return {modality: _read_only(batch) for modality, batch in X.items()}
-    if isinstance(X, Signals | Events):
+    if isinstance(X, Signals | Events | Signal | EventLog):
         return replace(X, **{name: _read_only(value) for name, value in vars(X).items()})
     return X
 

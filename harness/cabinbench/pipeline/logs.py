@@ -1,22 +1,18 @@
-"""What flows through a fold, and what comes out of it."""
+"""What is recorded of a stage's work: its time, its memory, and what it reported."""
 
+import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from cabinbench.contracts.report import Report
-
-TRAIN, TEST, CALIBRATION = "train", "test", "calibration"
-WITHOUT = "without "
 
 
 @dataclass
-class Log:
+class StageLog:
     """One stage's work in one fold."""
 
     stage: str
@@ -39,13 +35,27 @@ class Log:
             self.peak_mb = after - before
 
     @contextmanager
-    def predicting(self, side: str) -> Iterator[None]:
+    def predicting(self, scored: bool) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        if side == TEST:
+        if scored:
             self.predict_s += time.perf_counter() - start
         else:
             self.others_s += time.perf_counter() - start
+
+
+def summed(logs: Sequence[StageLog]) -> StageLog:
+    """One log for a stage that ran in parts. Notes that differ only in numbers are said once."""
+    total = StageLog(logs[0].stage, logs[0].component, logs[0].params)
+    total.fit_s = sum(log.fit_s for log in logs)
+    total.peak_mb = max((log.peak_mb for log in logs if log.peak_mb is not None), default=None)
+    alike: dict[str, list[str]] = {}
+    for note in (note for log in logs for note in log.report.notes or ()):
+        alike.setdefault(re.sub(r"\d[\d.,]*", "", note), []).append(note)
+    for first, *others in alike.values():
+        more = f" (and likewise in {len(others)} more of {len(logs)} parts of the data)"
+        total.report.note(first + more if others and re.search(r"\d", first) else first)
+    return total
 
 
 def _peak_mb() -> float | None:
@@ -53,37 +63,3 @@ def _peak_mb() -> float | None:
     with suppress(OSError, IndexError):
         return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
     return None
-
-
-@dataclass(frozen=True, eq=False)
-class Flow:
-    """A fold's data between two stages. It holds no label.
-
-    `sides` has the training rows, the test rows, the test rows without each modality and, where a
-    component needs them, the calibration rows.
-    """
-
-    sides: Mapping[str, Any]
-    logs: tuple[Log, ...] = ()
-
-    @property
-    def nbytes(self) -> int:
-        return sum(map(_nbytes, self.sides.values()))
-
-
-def _nbytes(data: Any) -> int:
-    if isinstance(data, Mapping):
-        return sum(map(_nbytes, data.values()))
-    return sum(value.nbytes for value in vars(data).values() if isinstance(value, np.ndarray))
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """The predictions for a fold's test rows, in their shuffled order."""
-
-    probabilities: np.ndarray
-    has_probabilities: bool
-    blanked: Mapping[str, np.ndarray]
-    logs: tuple[Log, ...]
-    audit: tuple[Any, ...] = ()
-    tuning: dict[str, Any] | None = None

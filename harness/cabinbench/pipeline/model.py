@@ -9,11 +9,11 @@ import numpy as np
 from cabinbench.contracts.context import Context, Unlabelled
 from cabinbench.errors import InputError, PluginError, unknown
 from cabinbench.pipeline.hosting import Hosted
-from cabinbench.registry.configured import make
+from cabinbench.registry.resolver import make
 
 
 class Model:
-    """A copy of `estimator` (an instance, or text such as `svm[C=10]`), run as the harness would.
+    """Runs a classifier (an instance, or text such as `svm[C=10]`) as the harness would.
 
     It is seeded, given the context, and its gaps are filled. `y` holds class numbers, and the
     probabilities have a column for every class of the dataset, also those that training lacked.

@@ -1,7 +1,8 @@
-"""The fitted stages before the classifier. Each is fitted on training rows, then applied to any."""
+"""The stages of a pipeline. Each is fitted on training rows, and then applied to any rows."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,59 +11,114 @@ from cabinbench.contracts.context import Context, Unlabelled
 from cabinbench.data.batch import Batch
 from cabinbench.data.table import Table
 from cabinbench.errors import InputError, PluginError
-from cabinbench.pipeline.hosting import Hosted
+from cabinbench.pipeline.hosting import Hosted, instantiate
+from cabinbench.pipeline.logs import StageLog
+from cabinbench.pipeline.model import Model
+from cabinbench.registry.configured import Configured, components_in
+
+# What passes between stages: one modality's samples, features, the samples of every modality for
+# an end-to-end classifier, or class probabilities.
+Data = Batch | Blocks | Mapping[str, Batch] | np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
-class Scale:
-    centre: np.ndarray
-    spread: np.ndarray
+class Stage:
+    """One value of an axis, at work. `choice` is a component, or a word such as "zscore"."""
 
-    @classmethod
-    def fit(cls, method: str, blocks: Blocks) -> "Scale":
+    # The axes whose values this class carries out.
+    axes: ClassVar[tuple[str, ...]] = ()
+    # Whether applying it again costs less than reading its output from the cache.
+    cheap: ClassVar[bool] = False
+    _by_axis: ClassVar[dict[str, type["Stage"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Stage._by_axis |= dict.fromkeys(cls.axes, cls)
+
+    def __init__(self, axis: str, choice: Configured | str, stream: str = "") -> None:
+        self.axis, self.choice, self.stream = axis, choice, stream
+        self.name = choice if isinstance(choice, str) else choice.name
+        self.components = components_in(choice)
+
+    @staticmethod
+    def of(axis: str, choice: Configured | str) -> "Stage":
+        """The unfitted stage that carries out this value of an axis."""
+        return Stage._by_axis[axis](axis, choice)
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        own = self.choice if isinstance(self.choice, str) else self.choice.key
+        return self.axis, self.stream, own
+
+    def new_log(self) -> StageLog:
+        params = {} if isinstance(self.choice, str) else self.choice.plain
+        return StageLog(f"{self.axis} {self.stream}".strip(), self.name, params)
+
+    def start(self, context: Context) -> None:
+        """Get ready to be fitted. This is not timed, since it may import a library."""
+
+    def fit(self, X: Any, y: np.ndarray, context: Context) -> Data:
+        """Learn from the training rows, and return them as the next stage is to see them."""
+        raise NotImplementedError
+
+    def apply(self, X: Any, context: Context) -> Data:
+        raise NotImplementedError
+
+
+class ComponentStage(Stage):
+    """A stage whose work a plugin does."""
+
+    choice: Configured
+
+    def start(self, context: Context) -> None:
+        self.hosted = Hosted(instantiate(self.choice, context.seed), context)
+
+
+class Scale(Stage):
+    """Gives each column a mean of 0 and a spread of 1, or the range from 0 to 1."""
+
+    axes, cheap = ("scale",), True
+
+    def fit(self, blocks: Blocks, y: np.ndarray, context: Context) -> Blocks:
         values, known = blocks.matrix, ~np.isnan(blocks.matrix)
         counts = known.sum(axis=0).clip(1)
-        if method == "zscore":
+        if self.choice == "zscore":
             centre = values.sum(axis=0, where=known) / counts
             spread = np.sqrt(((values - centre) ** 2).sum(axis=0, where=known) / counts)
         else:
             centre = np.nan_to_num(np.fmin.reduce(values))
             spread = np.nan_to_num(np.fmax.reduce(values)) - centre
         # Rounding gives a constant column a spread, which must not be blown up.
-        return cls(centre, np.where(spread > 1e-12 * np.abs(centre), spread, 1.0))
+        self.centre, self.spread = centre, np.where(spread > 1e-12 * np.abs(centre), spread, 1.0)
+        return self.apply(blocks, context)
 
-    def apply(self, blocks: Blocks, context: Context = Context()) -> Blocks:
+    def apply(self, blocks: Blocks, context: Context) -> Blocks:
         return replace(blocks, matrix=(blocks.matrix - self.centre) / self.spread)
 
 
-@dataclass(frozen=True, eq=False)
-class Keep:
-    """A selector's choice. Gaps that were filled for its sake stay gaps."""
+class Select(ComponentStage):
+    """Keeps the columns that a selector chose. Gaps that were filled for its sake stay gaps."""
 
-    columns: np.ndarray
+    axes, cheap = ("selector",), True
 
-    @classmethod
-    def fit(cls, selector: Any, blocks: Blocks, y: np.ndarray, context: Context) -> "Keep":
-        hosted, name = Hosted(selector, context), type(selector).__name__
-        hosted.fit(blocks, y, context)
-        mask = np.asarray(hosted.component.get_support())
-        if mask.dtype != bool or mask.shape != (len(blocks.columns),):
+    def fit(self, blocks: Blocks, y: np.ndarray, context: Context) -> Blocks:
+        self.hosted.fit(blocks, y, context)
+        name, mask = type(self.hosted.component).__name__, self.hosted.component.get_support()
+        del self.hosted  # only its choice is needed from here on
+        if (mask := np.asarray(mask)).dtype != bool or mask.shape != (len(blocks.columns),):
             raise PluginError(f"{name}.get_support must give True or False for each column")
         if not mask.any():
             raise PluginError(f"{name} kept no column")
-        kept = cls(np.flatnonzero(mask))
-        context.report.columns([blocks.columns[column] for column in kept.columns])
-        return kept
+        self.columns = np.flatnonzero(mask)
+        context.report.columns([blocks.columns[column] for column in self.columns])
+        return self.apply(blocks, context)
 
-    def apply(self, blocks: Blocks, context: Context = Context()) -> Blocks:
+    def apply(self, blocks: Blocks, context: Context) -> Blocks:
         return blocks.keep(self.columns)
 
 
-class Transform:
-    """An adapter or a fusion."""
+class Transform(ComponentStage):
+    """Turns the features into others, with an adapter or a fusion."""
 
-    def __init__(self, component: Any, name: str, context: Context) -> None:
-        self.hosted, self.name = Hosted(component, context), name
+    axes = ("adapter", "fusion")
 
     def fit(self, blocks: Blocks, y: np.ndarray, context: Context) -> Blocks:
         given = self.hosted.fit_transform(blocks, y, context)
@@ -79,12 +135,27 @@ class Transform:
         return Blocks(_matrix(given, len(blocks), self.name, len(self.layout[0])), *self.layout)
 
 
-class Extract:
-    """An extractor, which is spared the samples that lack its modality."""
+class Classify(ComponentStage):
+    """Gives each row a probability for each class."""
 
-    def __init__(self, component: Any, name: str, context: Context) -> None:
-        self.hosted, self.name = Hosted(component, context), name
-        self.empty: Table | None = None
+    axes = ("classifier",)
+
+    def start(self, context: Context) -> None:
+        self.model = Model(instantiate(self.choice, context.seed))
+
+    def fit(self, X: Data, y: np.ndarray, context: Context) -> Data:
+        self.model.fit(X, y, context)
+        return X  # no stage follows
+
+    def apply(self, X: Data, context: Context) -> np.ndarray:
+        return self.model.predict_proba(X, context)
+
+
+class Extract(ComponentStage):
+    """Turns one modality's samples into named columns. A sample that lacks it gets NaN."""
+
+    axes = ("extractor",)
+    empty: Table | None = None  # its columns, once they are known
 
     def fit(self, batch: Batch, y: np.ndarray, context: Context) -> Table:
         if not hasattr(self.hosted.component, "fit"):
@@ -143,7 +214,9 @@ def _matrix(given: Any, rows: int, name: str, width: int | None = None) -> np.nd
     return matrix
 
 
-def _columns(component: Any, matrix: np.ndarray, inputs: tuple[str, ...], name: str) -> tuple:
+def _columns(
+    component: Any, matrix: np.ndarray, inputs: tuple[str, ...], name: str
+) -> tuple[str, ...]:
     width = matrix.shape[1]
     if hasattr(component, "get_feature_names_out"):
         # scikit-learn passes the names of its inputs through; ours know theirs.

@@ -13,17 +13,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cabinbench import tracing
 from cabinbench.cache import Cache
 from cabinbench.contracts.parameters import annotations, limits_of
 from cabinbench.contracts.space import Dimension
 from cabinbench.digests import digest
 from cabinbench.errors import InputError, PluginError, unknown
+from cabinbench.libraries import installed_versions, is_library
 from cabinbench.registry import code
 from cabinbench.registry.discovery import Entry
 
 NEEDS = {
     "dataset": ("load",),
     "reader": ("read",),
+    "protocol": ("splits",),
     "preprocessor": ("transform",),
     "extractor": ("transform",),
     "adapter": ("fit", "transform"),
@@ -35,7 +38,7 @@ NEEDS = {
 
 @dataclass(frozen=True)
 class Parameter:
-    """`types` names what it accepts besides `choices`; where both are empty, anything goes."""
+    """One parameter. It accepts its `types` and `choices`, or anything if it has neither."""
 
     default: Any = None
     required: bool = False
@@ -47,20 +50,31 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Description:
+    """A component's parameters, its class attributes, and the digests of its code."""
+
     entry: Entry
     summary: str
-    code: str
-    uses_torch: bool
+    code: str  # of its own source files and its registration
+    sources: Mapping[str, str]  # the digest of each of those files, by path
+    libraries: Mapping[str, str]  # the version of each library that they import
+    trains_nets: bool  # with torch, whose results depend on the threads and the precision
     parameters: Mapping[str, Parameter]
-    open_ended: bool
+    open_ended: bool  # whether it takes any keyword
     space: Mapping[str, Dimension]
     nested: Mapping[str, str]
     kinds: tuple[str, ...]
     takes: str
     gives: str
+    outputs: Mapping[str, str]
+    extractors: Mapping[str, str]
+    event_types: Mapping[str, tuple[str, ...]]
+    # Of `history`, `memory` and `lookahead`, those that it has; None where it computes one.
+    seconds: Mapping[str, float | None]
     fitted: bool
     transductive: bool
     calibrated: bool
+    needs_varied_subjects: bool
+    has_versions: bool
 
 
 class Catalogue:
@@ -69,7 +83,7 @@ class Catalogue:
     def __init__(self) -> None:
         code.forget_edited()
         self._known: dict[tuple[str, str, str], Description] = {}
-        self._surroundings = digest(code.stamp(code.HARNESS), code.installed_versions())
+        self._surroundings = digest(code.harness_digest(), installed_versions())
 
     def describe(self, entry: Entry) -> Description:
         name = entry.kind, entry.name, entry.target
@@ -85,40 +99,40 @@ class Catalogue:
         root = entry.file or code.locate(entry.module.partition(".")[0])
         key, cache = digest(repr(entry), str(root), self._surroundings), Cache()
         found = cache.read(key)
-        stamps, description = found[0] if found else ({}, None)
+        stamps, description = found.value if found else ({}, None)
         if not description or code.edited(stamps):
-            description, sources = _describe(entry, root)
-            stamps = {source: code.stamp(source) for source in sources}
-            cache.write(key, (stamps, description))
+            # A default may come from a file that the module reads on import.
+            with tracing.recording() as recorder:
+                description = _describe(entry, root)
+                tracing.running(description.sources)
+            stamps = {Path(source): code.stamp(Path(source)) for source in description.sources}
+            cache.write(key, (stamps, description), recorder.trace)
         code.watch(entry.target, stamps)
         return description
 
 
-def _describe(entry: Entry, root: Path) -> tuple[Description, list[Path]]:
-    """The description, and the source files whose change would outdate it."""
+def _describe(entry: Entry, root: Path) -> Description:
     cls = entry.load()
     if not isinstance(cls, type):
         raise PluginError(f"{entry.target} is not a class")
     for method in NEEDS.get(entry.kind, ()):
         if not hasattr(cls, method):
             raise PluginError(f"{cls.__name__} has no {method} method")
-    top = entry.module.partition(".")[0]
-    library = not entry.file and code.is_library(root)
-    named = [] if library else [entry.module, cls.__module__]
-    files = [Path(file) for module in named if (file := sys.modules[module].__file__)]
-    roots = {} if library else {top: root}
     parameters, open_ended = _parameters(cls, entry)
-    for name in {"transductive", "calibrated"} & set(parameters):
-        raise PluginError(f"'{name}' cannot be a parameter: set it without an annotation")
-    sources, libraries = code.closure(files, roots)
+    if misplaced := sorted({"transductive", "calibrated"} & set(parameters)):
+        raise PluginError(f"'{misplaced[0]}' cannot be a parameter: set it without an annotation")
     space = {**getattr(cls, "space", {}), **entry.space}
-    for name in set(space) - set(parameters) if not open_ended else ():
-        raise PluginError(unknown("parameter in its space", name, parameters))
-    description = Description(
+    if not open_ended and (strangers := sorted(set(space) - set(parameters))):
+        raise PluginError(unknown("parameter in its space", strangers[0], parameters))
+    found = _closure(cls, entry, root)
+    sources = code.source_digests(found.sources)
+    return Description(
         entry=entry,
         summary=entry.summary or inspect.cleandoc(cls.__doc__ or "").partition("\n")[0],
-        code=code.code_digest(sources, {top} if library else libraries),
-        uses_torch="torch" in libraries,
+        code=digest(sorted(sources.values()), entry.target, repr([entry.defaults, entry.space])),
+        sources=sources,
+        libraries=code.library_versions(found.libraries),
+        trains_nets=found.uses_training or _imports_torch(cls),
         parameters=parameters,
         open_ended=open_ended,
         space=space,
@@ -126,11 +140,43 @@ def _describe(entry: Entry, root: Path) -> tuple[Description, list[Path]]:
         kinds=tuple(getattr(cls, "kinds", ("table",))),
         takes=getattr(cls, "takes", "matrix"),
         gives=getattr(cls, "gives", "features"),
+        outputs=dict(getattr(cls, "outputs", {})) if entry.kind == "preprocessor" else {},
+        extractors=dict(getattr(cls, "extractors", {})),
+        event_types=dict(getattr(cls, "event_types", {})),
+        seconds=_seconds(cls, entry.kind, parameters),
         fitted=hasattr(cls, "fit"),
         transductive=bool(getattr(cls, "transductive", False)),
         calibrated=bool(getattr(cls, "calibrated", False)),
+        needs_varied_subjects=bool(getattr(cls, "needs_varied_subjects", False)),
+        has_versions=hasattr(cls, "takes") and callable(getattr(cls, "versions", None)),
     )
-    return description, sources
+
+
+def _closure(cls: type, entry: Entry, root: Path) -> code.Closure:
+    top = entry.module.partition(".")[0]
+    if not entry.file and is_library(str(root)):
+        return code.Closure([], {top}, uses_training=False)
+    modules = (sys.modules[name] for name in (entry.module, cls.__module__))
+    files = [Path(module.__file__) for module in modules if module.__file__]
+    return code.closure([file for file in files if not is_library(str(file))], {top: root})
+
+
+def _imports_torch(cls: type) -> bool:
+    """Whether the class's module imports torch at its top, and not merely for a GPU."""
+    names = vars(sys.modules[cls.__module__]).values()
+    modules = (value.__name__ for value in names if isinstance(value, types.ModuleType))
+    return any(module.partition(".")[0] == "torch" for module in modules)
+
+
+def _seconds(cls: type, kind: str, parameters: Mapping[str, Parameter]) -> dict[str, float | None]:
+    """How far from a window the component looks, as far as its class tells."""
+    # On an estimator of another library, these names mean something else.
+    names = ("memory", "lookahead") if kind == "preprocessor" else ("history",)
+    declared = [n for n in names if hasattr(cls, "takes") and (hasattr(cls, n) or n in parameters)]
+    if kind == "preprocessor" and len(declared) < 2:
+        raise PluginError(f"{cls.__name__} must declare its memory and lookahead, in seconds")
+    values = {name: getattr(cls, name, None) for name in declared}
+    return {n: None if isinstance(v, property) else float(v or 0) for n, v in values.items()}
 
 
 def _parameters(cls: type, entry: Entry) -> tuple[dict[str, Parameter], bool]:

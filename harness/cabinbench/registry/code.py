@@ -3,36 +3,65 @@
 import ast
 import importlib.metadata
 import importlib.util
-import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from cabinbench.digests import digest
+from cabinbench import tracing
+from cabinbench.cache import Cache
+from cabinbench.digests import digest, source_digest
+from cabinbench.libraries import HARNESS, installed_versions, is_library
 
-HARNESS = Path(__file__).parents[1]
-# What can change a score. The leaderboard, the runner and the command line cannot.
-COMPUTING = ("data", "experiment", "contracts", "pipeline", "evaluation", "store/metrics.py")
-CORE_LIBRARIES = ("numpy", "optuna", "pandas", "scikit_learn", "scipy", "soundfile", "soxr")
+# The layers that only start runs and show results. Every other file counts towards each key.
+PRESENTATION = ("cli.py", "api", "authoring", "models", "execution", "reporting")
+IMPORT = re.compile(rb"^\s*(?:from (\w+)[\w.]* import |import (\w+))", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Closure:
+    """A component's own source files, and what else they import."""
+
+    sources: list[Path]
+    libraries: set[str]
+    uses_training: bool  # whether it imports `cabinbench.training`
 
 
 @cache
-def installed_versions() -> dict[str, str]:
-    """Each distribution's version, from folder names: reading their metadata is far slower."""
-    versions: dict[str, str] = {}
-    for folder in filter(os.path.isdir, sys.path):
-        for entry in Path(folder).glob("*.dist-info"):
-            name, _, version = entry.stem.partition("-")
-            versions.setdefault(name.lower(), version)
-    return versions
+def _harness() -> tuple[str, dict[str, str]]:
+    """The digest of the harness's computing code, and the versions of the libraries it imports."""
+    files = sorted(HARNESS.rglob("*.py"))
+    texts = [f.read_bytes() for f in files if f.relative_to(HARNESS).parts[0] not in PRESENTATION]
+    imported = {b"".join(names).decode() for text in texts for names in IMPORT.findall(text)}
+    return digest(texts), library_versions(imported)
 
 
 @cache
 def harness_digest() -> str:
-    files = [file for part in COMPUTING for file in _sources(HARNESS / part)]
-    versions = [installed_versions().get(name) for name in CORE_LIBRARIES]
-    return digest(files, versions, sys.version_info[:2])
+    return digest(_harness(), sys.version_info[:2])
+
+
+def harness_versions() -> dict[str, str]:
+    return {"cabinbench": installed_versions().get("cabinbench", ""), **_harness()[1]}
+
+
+def library_versions(packages: Iterable[str]) -> dict[str, str]:
+    """The version of each distribution that provides one of these top-level packages."""
+    providers, versions = _providers(), installed_versions()
+    names = {re.sub("[-.]", "_", n.lower()) for top in packages for n in providers.get(top, [])}
+    return {name: versions[name] for name in sorted(names) if name in versions}
+
+
+@cache
+def _providers() -> Mapping[str, list[str]]:
+    """The distributions behind each top-level package. Finding them reads all their metadata."""
+    key, stored = digest("providers", installed_versions()), Cache()
+    if found := stored.read(key):
+        return dict(found.value)
+    stored.write(key, providers := importlib.metadata.packages_distributions())
+    return providers
 
 
 def locate(package: str) -> Path:
@@ -46,84 +75,76 @@ def locate(package: str) -> Path:
 
 
 def stamp(root: Path) -> str:
-    """Cheap, and changes whenever any source of the package may have."""
-    statuses = ((str(file), file.stat()) for file in _sources(root))
+    """A cheap digest of sizes and times, which changes whenever a source file may have."""
+    files = sorted(root.rglob("*.py")) if root.is_dir() else [root]
+    statuses = ((str(file), file.stat()) for file in files)
     return digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in statuses])
 
 
-def edited(stamps: dict[Path, str]) -> bool:
+def edited(stamps: Mapping[Path, str]) -> bool:
     return any(not file.exists() or stamp(file) != then for file, then in stamps.items())
 
 
-_watched: dict[str, dict[Path, str]] = {}
+_watched: dict[str, Mapping[Path, str]] = {}
 
 
-def watch(target: str, stamps: dict[Path, str]) -> None:
-    _watched[target] = {f: then for f, then in stamps.items() if not f.is_relative_to(HARNESS)}
+def watch(target: str, stamps: Mapping[Path, str]) -> None:
+    """Remember the source files of a component that this process may import."""
+    _watched[target] = stamps
 
 
 def forget_edited() -> None:
-    """Have a component's packages imported anew if it was edited since this process used it."""
-    for target in [target for target, stamps in _watched.items() if edited(stamps)]:
-        files, modules = set(map(str, _watched.pop(target))), sys.modules.copy()
-        origins = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in modules.items()}
-        packages = {name.partition(".")[0] for name, file in origins.items() if file in files}
-        for name in (name for name in modules if name.partition(".")[0] in packages):
+    """Have a component imported anew if its code, or a file that it read, has changed since."""
+    readers = tracing.forget_outdated()
+    for target, stamps in list(_watched.items()):
+        files = set(map(str, stamps))
+        if edited(stamps) or files & readers:
+            del _watched[target]
+            readers |= files
+    if not readers:
+        return
+    tracing.forget(readers)
+    modules = sys.modules.copy()
+    origins = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in modules.items()}
+    packages = {name.partition(".")[0] for name, file in origins.items() if file in readers}
+    for name in modules:
+        if name.partition(".")[0] in packages - {"__main__"}:
             del sys.modules[name]
-        importlib.invalidate_caches()
+    importlib.invalidate_caches()
 
 
-def is_library(root: Path) -> bool:
-    """Whether the package is installed and no plugin, so that its version stands for its code."""
-    return (
-        root.parent.name in ("site-packages", "dist-packages")
-        and root.stem not in _plugin_packages()
-    )
-
-
-@cache
-def _plugin_packages() -> set[str]:
-    points = importlib.metadata.entry_points(group="cabinbench")
-    return {point.module.partition(".")[0] for point in points}
-
-
-def closure(files: list[Path], roots: dict[str, Path]) -> tuple[list[Path], set[str]]:
-    """`files` and all that they import from the packages in `roots`; and the libraries they use.
+def closure(files: list[Path], roots: Mapping[str, Path]) -> Closure:
+    """These files and all that they import from the packages in `roots`, at any depth.
 
     A package that is neither installed nor standard is the user's own, and is followed too.
     """
-    found, libraries, waiting = set(files), set(), list(files)
-    roots = {"cabinbench": HARNESS, **roots}
+    found, libraries, waiting, roots = set(files), set(), list(files), dict(roots)
+    uses_training = False
     while waiting:
-        file = waiting.pop()
-        for module in _imports(file, roots):
+        for module in _imports(waiting.pop(), roots):
             top, *inner = module.split(".")
-            if top in sys.stdlib_module_names or top in libraries:
+            uses_training |= module == "cabinbench.training"
+            if top in sys.stdlib_module_names or top in libraries or top == "cabinbench":
                 continue
             if top not in roots:
-                if not importlib.util.find_spec(top) or is_library(locate(top)):
+                if not importlib.util.find_spec(top) or is_library(str(locate(top))):
                     libraries.add(top)
                     continue
                 roots[top] = locate(top)
-            source = _source_of(roots[top].joinpath(*inner))
-            # The harness's own __init__ only lists its public names.
-            if source and source not in found and source != HARNESS / "__init__.py":
+            if (source := _source_of(roots[top].joinpath(*inner))) and source not in found:
                 found.add(source)
                 waiting.append(source)
-    return sorted(found), libraries
+    return Closure(
+        sorted(found), libraries | {"torch"} if uses_training else libraries, uses_training
+    )
 
 
-def code_digest(sources: list[Path], libraries: set[str]) -> str:
-    names = {name for top in libraries for name in _providers().get(top, [])}
-    versions = {name: importlib.metadata.version(name) for name in names}
-    return digest(sorted(digest(source) for source in sources), versions)
+def source_digests(sources: Iterable[Path]) -> dict[str, str]:
+    """Each file's digest, which comments and docstrings do not change."""
+    return {str(source): _source_digest(source.read_bytes()) for source in sources}
 
 
-_providers = cache(importlib.metadata.packages_distributions)
-
-
-def _sources(root: Path) -> list[Path]:
-    return sorted(root.rglob("*.py")) if root.is_dir() else [root]
+_source_digest = cache(source_digest)
 
 
 def _source_of(stem: Path) -> Path | None:
@@ -131,8 +152,8 @@ def _source_of(stem: Path) -> Path | None:
     return next((file for file in options if file.is_file()), None)
 
 
-def _imports(file: Path, roots: dict[str, Path]) -> Iterator[str]:
-    """Every module that a file may import, at any depth."""
+def _imports(file: Path, roots: Mapping[str, Path]) -> Iterator[str]:
+    """Every module that a file may import, also inside its functions."""
     if file.suffix != ".py":
         return
     for node in ast.walk(ast.parse(file.read_bytes())):

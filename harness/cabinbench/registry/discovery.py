@@ -5,13 +5,14 @@ import importlib.metadata
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial, reduce
+from functools import lru_cache, partial, reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import pluggy
 
+from cabinbench import tracing
 from cabinbench.contracts.space import Dimension
 from cabinbench.digests import digest
 from cabinbench.errors import InputError, unknown
@@ -36,16 +37,27 @@ class Entry:
         return self.target.partition(":")[0]
 
     def load(self) -> type:
-        module = import_file(self.file) if self.file else importlib.import_module(self.module)
+        with tracing.recording():
+            module = import_file(self.file) if self.file else importlib.import_module(self.module)
         found: Any = reduce(getattr, self.target.partition(":")[2].split("."), module)
         return found
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What a sensor or a kind of data gets unless the user or the dataset says otherwise."""
+
+    preprocess: str | None = None
+    extractor: str | None = None
 
 
 class Registry:
     """The installed plugins and those in `files`. One that is broken takes no other with it."""
 
     def __init__(self, files: Sequence[Path] = ()) -> None:
+        self.files = tuple(files)
         self.entries: list[Entry] = []
+        self.defaults: dict[str, Defaults] = {}
         self.broken: dict[str, str] = {}
         for point in _entry_points():
             self._add(point.dist.name if point.dist else point.name, point.load)
@@ -79,6 +91,10 @@ class Registry:
 
     def _add(self, package: str, load: Callable[[], Any], file: Path | None = None) -> None:
         entries: list[Entry] = []
+        defaults: dict[str, Defaults] = {}
+
+        def register_defaults(name: str, **choices: str | None) -> None:
+            defaults[name] = Defaults(**choices)
 
         def register(kind: str, name: str, component: type | str, **extras: Any) -> None:
             if not isinstance(component, str):
@@ -91,23 +107,44 @@ class Registry:
         manager = pluggy.PluginManager("cabinbench")
         manager.add_hookspecs(hooks)
         try:
-            manager.register(load(), package)
+            with tracing.recording():
+                manager.register(load(), package)
             manager.check_pending()
             for kind in hooks.KINDS:
                 getattr(manager.hook, f"register_{kind}s")(register=partial(register, kind))
+            manager.hook.register_defaults(register=register_defaults)
         except (Exception, SystemExit) as error:
             self.broken[package] = f"{type(error).__name__}: {error}"
         else:
             self.entries += entries
+            # Installing a package must not change what existing rows mean; naming a file may.
+            self.defaults = self.defaults | defaults if file else defaults | self.defaults
 
 
 def _entry_points() -> list[importlib.metadata.EntryPoint]:
-    return sorted(importlib.metadata.entry_points(group="cabinbench"), key=lambda p: p.value)
+    """The installed plugins, cabinbench's own first."""
+    points = importlib.metadata.entry_points(group="cabinbench")
+    return sorted(points, key=lambda p: (not p.dist or p.dist.name != "cabinbench", p.value))
 
 
-@cache
+_files_in_use: tuple[Path, ...] = ()
+
+
+def use_files(files: tuple[Path, ...]) -> None:
+    """Have `installed` include a run's single-file plugins, for its components to call on."""
+    global _files_in_use
+    _files_in_use = files
+
+
 def installed() -> Registry:
-    return Registry()
+    """The installed plugins, with the single-file plugins of the component that was built last."""
+    files = tuple(file for file in _files_in_use if file.is_file())
+    return _registry(files, tuple(file.read_bytes() for file in files))
+
+
+@lru_cache(maxsize=4)
+def _registry(files: tuple[Path, ...], contents: tuple[bytes, ...]) -> Registry:
+    return Registry(files)
 
 
 def _module_name(file: Path) -> str:
@@ -119,8 +156,28 @@ def import_file(file: Path) -> ModuleType:
     name, source = _module_name(file), file.read_bytes()
     version = digest(str(file), source)
     if getattr(sys.modules.get(name), "__digest__", None) != version:
+        _offer_neighbours(file.parent)
+        tracing.forget({str(file)})
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(file)
         exec(compile(source, file, "exec"), vars(module))
         vars(module)["__digest__"] = version
     return sys.modules[name]
+
+
+_plugin_folders: list[str] = []
+
+
+def _offer_neighbours(folder: Path) -> None:
+    """Let a single-file plugin import the modules beside it, after all installed ones."""
+    if str(folder) in sys.path and str(folder) not in _plugin_folders:
+        return
+    # Another plugin's helper of the same name must not stand in for this one's.
+    for helper in folder.glob("*.py"):
+        origin = Path(getattr(sys.modules.get(helper.stem), "__file__", None) or helper).parent
+        if origin != folder and str(origin) in _plugin_folders:
+            del sys.modules[helper.stem]
+    sys.path[:] = [entry for entry in sys.path if entry not in _plugin_folders]
+    _plugin_folders[:] = dict.fromkeys([str(folder), *_plugin_folders])
+    sys.path += _plugin_folders
+    importlib.invalidate_caches()

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from cabinbench.contracts.readers import FileKind, Reader
 from cabinbench.errors import InputError
-from cabinbench.registry.configured import make
 from cabinbench.registry.discovery import installed
+from cabinbench.registry.resolver import make
 
 HEAD_BYTES = 16_384
 
@@ -48,8 +48,7 @@ def find_reader(path: str | Path, reader: str | None = None, encoding: str = "ut
     first, *rivals = (name for name in fitting if _generality(readers[name]) == closest)
     if rivals:
         raise InputError(f"{path} suits the readers {first} and {rivals[0]}; set 'reader' to one")
-    fitting[first].encoding = encoding
-    return fitting[first]
+    return find_reader(path, first, encoding)  # by name, so that its code counts towards the key
 
 
 def _readers() -> tuple[dict[str, type[Reader]], str]:

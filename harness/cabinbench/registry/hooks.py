@@ -8,7 +8,7 @@ import pluggy
 from cabinbench.contracts.space import Dimension
 
 KINDS = (
-    *("dataset", "reader", "preprocessor", "extractor"),
+    *("dataset", "reader", "protocol", "preprocessor", "extractor"),
     *("adapter", "selector", "fusion", "classifier"),
 )
 
@@ -55,6 +55,11 @@ def register_datasets(register: Register) -> None:
 @hookspec
 def register_readers(register: Register) -> None:
     """File formats that recordings can be read from."""
+
+
+@hookspec
+def register_protocols(register: Register) -> None:
+    """Ways to split a dataset into folds."""
 
 
 @hookspec

@@ -267,7 +267,7 @@ def test_sim1_described_gives_the_built_in_samples(data_root):
     columns = ["sample", "subject", "recording", "start", "end", "label"]
     assert len(ours.scored) > 13000
     pd.testing.assert_frame_equal(ours.scored[columns], theirs.scored[columns])
-    assert set(ours.spare["sample"]) == set(theirs.spare["sample"])
+    assert set(ours.calibration["sample"]) == set(theirs.calibration["sample"])
     for name in theirs.source.kinds:
         mine, built_in = (each.source.batch(name, each.scored) for each in (ours, theirs))
         assert list(mine.channels) == list(built_in.channels)

@@ -15,7 +15,7 @@ def test_inspect_counts_what_was_read_and_what_was_left_out(tmp_path):
     assert seen.samples.loc["all"].to_dict() == {"c0": 40, "c1": 40}
     assert seen.modalities["samples without"].to_dict() == {"car": 0, "eye": 8}
     assert seen.channels.loc["eye.eye_a", "missing %"] == 10
-    assert "40 samples without a label, or of another class" in str(seen)
+    assert "40 samples of another class" in str(seen)
 
 
 def test_inspect_shows_rates_and_gaps():

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import f1_score
 from sklearn.tree import DecisionTreeClassifier
 
-from cabinbench.evaluation.protocols import Split
+from cabinbench.contracts.protocols import Split
 from cabinbench.evaluation.shortcuts import Shortcuts, _macro_f1
 from cabinbench.evaluation.tree import SmallTree, binned
 

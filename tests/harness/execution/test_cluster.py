@@ -19,10 +19,12 @@ import cabinbench
 import kit
 from cabinbench.cache import Cache
 from cabinbench.execution.shipping import pack
+from cabinbench.experiment.drafting import Drafter
+from cabinbench.experiment.graph.builder import GraphBuilder
 from cabinbench.experiment.graph.evaluator import Evaluator
-from cabinbench.experiment.graph.features import Chunk, View
+from cabinbench.experiment.graph.machine import Machine
 from cabinbench.experiment.matrix import Matrix
-from cabinbench.experiment.reading import Reader
+from cabinbench.experiment.rows import MatrixPlan
 
 pytestmark = pytest.mark.slow
 
@@ -133,18 +135,17 @@ def test_files_travel_with_the_data(tmp_path, plugin, monkeypatch):
     index = {"file": [f"{level}.wav" for level in range(1, 5)], "state": list("abab")}
     pd.DataFrame(index).to_csv(clips / "index.csv", index=False)
     dataset = {"use": "files", "path": clips / "index.csv", "label": "state", "audio": "file"}
-    matrix = Matrix.read(None, dataset=dataset, plugins=plugin)
-    reader = Reader(matrix)
-    load = reader.read("dataset", matrix.keys.dataset[0])
-    data = Evaluator(Cache()).get(load)
-    view = View.of(load, data.outline, next(iter(data.outline.modalities)))
-    job, parcel = (
-        pack(Chunk(view, [reader.read("extractor", "loudness")[""]], 0, "cpu")),
-        pack(data),
+    plan = MatrixPlan(
+        Matrix.read(None, dataset=dataset, plugins=plugin, extractor="loudness"), Machine()
     )
+    load = next(iter(plan.datasets.values())).load
+    data = Evaluator(Cache()).get(load)
+    pipeline = Drafter(plan.reader, data.outline).inputs(plan.combinations[0].values).assemble()
+    features = GraphBuilder(load, data.outline, Machine()).supply(pipeline, pipeline.branches[0])
+    job, parcel = pack(features.chunks[0]), pack(data)
     shutil.rmtree(clips)
     plugin.unlink()
     monkeypatch.setenv("CABINBENCH_CACHE", str(tmp_path / "far"))
-    Cache().write_bytes(load.key, parcel)
+    Cache().write(load.key, pickle.loads(parcel))
     found = Evaluator(Cache()).get(pickle.loads(job)).table.values
     np.testing.assert_allclose(found[:, 0], [0.125, 0.25, 0.375, 0.5])

@@ -14,7 +14,8 @@ EXTRACTOR = """
     class Twice(cb.Extractor):
         kinds = ("table",)
         def transform(self, table):
-            log(what=table.columns[0][:3])
+            if len(table) > 8:  # and not the spot check of a few rows
+                log(what=table.columns[0][:3])
             return cb.Table(table.values * 2, table.columns)
 """
 SELECTOR = """

@@ -127,7 +127,7 @@ def test_an_edited_helper_module_is_imported_anew(tmp_path, run, plugin, monkeyp
         (stored,) = kit.predictions(tmp_path / "o").values()
         assert set(stored["predicted"]) == {label}
     store = Store(tmp_path / "o")
-    assert len(list(store.predictions(store.rows()[0]).parents[1].glob("*/"))) == 1
+    assert len(list(store.predictions(store.rows()[0]).parents[1].glob("*/"))) == 2
 
 
 def test_classes_left_out_are_no_baseline(tmp_path):

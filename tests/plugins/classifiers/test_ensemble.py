@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 import cabinbench
 import kit
 from cabinbench import Blocks, Context, InputError
-from cabinbench.pipeline.logs import Log
+from cabinbench.pipeline.logs import StageLog
 from cabinbench_plugins.classifiers.ensemble import PICK_WEIGHT, Ensemble, best_exponent, select
 
 
@@ -76,7 +76,7 @@ def test_a_member_that_memorises_drivers_is_passed_over():
 def test_a_table_gives_each_modality_its_own_candidates():
     y = np.arange(40) % 2
     blocks = Blocks.of(**dict(zip("abc", np.random.default_rng(0).normal(y, size=(3, 1, 40)).mT)))
-    context = Context(report=(log := Log("classifier", "ensemble")).report)
+    context = Context(report=(log := StageLog("classifier", "ensemble")).report)
     text = "ensemble[estimators=[],per_modality={a=[lda,knn],c=lda[ridge=2]}]"
     cabinbench.make("classifier", text).fit(blocks, y, context)
     assert "a.KNeighborsClassifier" in str(log.report.exhibits)

@@ -1,1 +1,1 @@
-"""The computation: a graph of content-keyed nodes, from a dataset to a fold's predictions."""
+"""A run as a graph of nodes, each keyed by all that it depends on, so that no work is done twice."""

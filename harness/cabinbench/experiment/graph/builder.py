@@ -1,164 +1,112 @@
-"""A pipeline with its choices still open, and the graph of one whose choices are made."""
+"""Turning a pipeline into nodes: one for each of its stages in each fold."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from itertools import product, takewhile
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import TypeVar, cast
 
-from cabinbench.contracts.space import Choice, Dimension
 from cabinbench.data.outline import Outline
+from cabinbench.experiment.graph.audits import FeatureAudit
+from cabinbench.experiment.graph.datasets import Load
 from cabinbench.experiment.graph.evaluator import Node
-from cabinbench.experiment.graph.features import Features, View
-from cabinbench.experiment.graph.fits import After, Fit, Giveaways, Inputs, Joined, Predict, Setting
-from cabinbench.experiment.graph.folds import Fold, InnerFold, Sides
-from cabinbench.pipeline.logs import CALIBRATION, TEST, TRAIN, Flow
-from cabinbench.registry.configured import Choose, Step, walk
+from cabinbench.experiment.graph.features import Features, Population, View
+from cabinbench.experiment.graph.fits import (
+    BranchInputs,
+    Joined,
+    Predict,
+    Setting,
+    Supply,
+    Transformed,
+)
+from cabinbench.experiment.graph.folds import Design, Fold, InnerFold, Membership
+from cabinbench.experiment.graph.machine import Machine
+from cabinbench.experiment.graph.preprocessed import PreprocessedModality
+from cabinbench.pipeline.fitting import FoldData
+from cabinbench.pipeline.pipeline import Branch, Pipeline
+from cabinbench.pipeline.stages import Stage
 
-# Gives the value of a named dimension. The default is None for a `choose`, which has none.
-Ask = Callable[[str, Dimension, tuple[Any] | None], Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Pipeline:
-    """In a stage, a tuple is a chain (`+`) and a list stands side by side (`&`).
-
-    Until it is settled, any part may be a `Choose`, and a step may have a space to tune.
-    """
-
-    lookback: Any
-    train_step: Any
-    extractor: Mapping[str, Any]
-    scale: Any
-    adapter: Any
-    selector: Any
-    fusion: Any
-    classifier: Any
-
-    @cached_property
-    def parts(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    @cached_property
-    def steps(self) -> list[Step]:
-        return [part for part in walk(self.parts) if isinstance(part, Step)]
-
-    @cached_property
-    def calibrated(self) -> bool:
-        return any(step.about.calibrated for step in self.steps)
-
-    def settle(self, ask: Ask) -> "Pipeline":
-        return Pipeline(**{name: _settle(part, name, ask) for name, part in self.parts.items()})
+T = TypeVar("T")
 
 
-def _settle(part: Any, path: str, ask: Ask) -> Any:
-    if isinstance(part, Choose):
-        label = ask(path, Choice(*part.labels), None)
-        return _settle(part.options[part.labels.index(label)], f"{path}={label}", ask)
-    if isinstance(part, Step):
-        own = path if path.endswith(f"={part.name}") else f"{path}.{part.name}"
-        params = _settle(part.params, own, ask)
-        for name, dimension in part.space.items():
-            params[name] = ask(f"{own}.{name}", dimension, (params.get(name),))
-        return replace(part, params=params, space={})
-    if isinstance(part, Mapping):
-        return {name: _settle(item, f"{path}.{name}", ask) for name, item in part.items()}
-    if isinstance(part, list | tuple):
-        paths = [path] if len(part) == 1 else [f"{path}.{i + 1}" for i in range(len(part))]
-        return type(part)(_settle(item, at, ask) for item, at in zip(part, paths))
-    return part
+class GraphBuilder:
+    """Makes the nodes of pipelines on one dataset. What several of them share is made once."""
 
-
-def chains(part: Any) -> list[tuple[Step, ...]]:
-    """Every way through a stage. The options of an open `Choose` count as side by side."""
-    if isinstance(part, Step):
-        return [(part,)]
-    if isinstance(part, tuple):
-        return [sum(links, ()) for links in product(*map(chains, part))]
-    return [chain for item in getattr(part, "options", part) for chain in chains(item)]
-
-
-def branches(extractor: Mapping[str, Any]) -> list[tuple[str, str, tuple[Step, ...]]]:
-    """Each chain of extractors, with its modality and the name of its block."""
-    found = []
-    for modality, part in extractor.items():
-        names = ["+".join(step.name for step in chain) for chain in chains(part)]
-        for place, (name, chain) in enumerate(zip(names, chains(part))):
-            name += f"#{place + 1}" if name in names[:place] else ""
-            found.append((modality, f"{modality}.{name}" if names[1:] else modality, chain))
-    return found
-
-
-class Grapher:
-    """Makes the nodes of settled pipelines on one dataset. Shared prefixes are made once."""
-
-    def __init__(self, outline: Outline, device: str) -> None:
-        self.outline, self.device = outline, device
-        self._made: dict[Any, Any] = {}
-        self._prefixes: dict[Any, Any] = {}  # each keeps its pipeline, so that the ids stay taken
+    def __init__(self, load: Load, outline: Outline, machine: Machine) -> None:
+        self.load, self.outline, self.machine = load, outline, machine
+        self._made: dict[Hashable, object] = {}
 
     def predict(self, pipeline: Pipeline, fold: Fold | InnerFold, seed: int) -> Predict:
-        ((classifier,),) = chains(pipeline.classifier)
-        raw, calibrated = classifier.about.takes == "samples", pipeline.calibrated
-        # Rows that differ only in their classifier hold the very same parts before it.
-        known = fold, seed, raw, calibrated, *map(id, list(pipeline.parts.values())[:-1])
-        if known not in self._prefixes:
-            sides = self._once(Sides, fold, pipeline.train_step, calibrated)
-            setting = self._once(Setting, sides, seed, self.device)
-            self._prefixes[known] = pipeline, setting, *self._prefix(pipeline, setting, raw)
-        _, setting, node, audit = self._prefixes[known]
-        return Predict(node, classifier, setting, audit)
-
-    def _prefix(
-        self, pipeline: Pipeline, setting: Setting, raw: bool
-    ) -> tuple[Node[Flow], Giveaways | None]:
-        """The node that feeds the classifier, and the audit of the features."""
-        outer = isinstance(setting.sides.fold, Fold)
-        if raw:
-            whole = [(m, "", self._branch(m, (), pipeline, setting)) for m in pipeline.extractor]
-            return self._once(Joined, tuple(whole), outer), None
-        extracted = tuple(
-            (modality, block, self._branch(modality, chain, pipeline, setting))
-            for modality, block, chain in branches(pipeline.extractor)
+        """The node of a fold's predictions."""
+        membership = self.membership(pipeline, fold)
+        setting = self._once((membership, seed), lambda: Setting(membership, seed, self.machine))
+        branches = pipeline.branches
+        outputs = [
+            self._through(self.inputs(pipeline, branch, membership), branch.fitted, setting)
+            for branch in branches
+        ]
+        joined = self._once(
+            (*outputs, *(branch.block for branch in branches)),
+            lambda: Joined(branches, outputs, setting.is_scored),
         )
-        node = joined = self._once(Joined, extracted, outer)
-        if pipeline.scale != "none":
-            node = self._after(node, "scale", pipeline.scale, setting)
-        for stage in ("adapter", "selector", "fusion"):
-            for step in chains(getattr(pipeline, stage))[0]:
-                node = self._after(node, stage, step, setting)
-        # Fitted extractors have seen the labels, and may well separate their training rows.
-        audited = outer and all(isinstance(branch, Inputs) for _, _, branch in extracted)
-        return node, self._once(Giveaways, joined, setting.sides) if audited else None
+        *before, classifier = pipeline.stages
+        return Predict(self._through(joined, before, setting), classifier, setting)
 
-    def _branch(
-        self, modality: str, chain: tuple[Step, ...], pipeline: Pipeline, setting: Setting
-    ) -> Node[Flow]:
-        stateless = tuple(takewhile(lambda step: not step.about.fitted, chain))
-        node = self._once(self._inputs, setting.sides, modality, stateless, pipeline.lookback)
-        for step in chain[len(stateless) :]:
-            node = self._after(node, f"extractor {modality}", step, setting)
+    def membership(self, pipeline: Pipeline, fold: Fold | InnerFold) -> Membership:
+        rules = pipeline.train_step, pipeline.calibrated
+        return self._once((fold, *rules), lambda: Membership(fold, self.outline, *rules))
+
+    def inputs(self, pipeline: Pipeline, branch: Branch, membership: Membership) -> BranchInputs:
+        """The node of a branch's rows in a fold, after its stateless extractors."""
+        test = train = self.supply(pipeline, branch)
+        if membership.step:
+            train = self.supply(pipeline, branch, step=membership.step)
+        calibration = None
+        if membership.calibrated:
+            calibration = self.supply(pipeline, branch, Population.CALIBRATION)
+        sides = membership, train, test, calibration
+        return self._once(sides, lambda: BranchInputs(*sides))
+
+    def supply(
+        self,
+        pipeline: Pipeline,
+        branch: Branch,
+        population: Population = Population.SCORED,
+        step: float | None = None,
+    ) -> Supply:
+        """A branch's stateless features for all samples, or its raw samples if it has none."""
+        preprocessed = None
+        if chain := pipeline.preprocessing.get(branch.modality):
+            preprocessed = self._once(
+                (branch.modality, *chain.key),
+                lambda: PreprocessedModality(
+                    self.load, self.outline, branch.modality, chain, self.machine
+                ),
+            )
+        how = preprocessed, pipeline.lookback, population, step
+        view = self._once(
+            (branch.stream, branch.history, *how),
+            lambda: View(self.load, self.outline, branch, *how),
+        )
+        if not (stages := branch.stateless):
+            return view
+        name = view, *(stage.key for stage in stages)
+        return self._once(name, lambda: Features(view, stages, self.machine))
+
+    def audit(self, pipeline: Pipeline, design: Design, table: str) -> FeatureAudit:
+        """The node that audits a pipeline's stateless features on a table."""
+        supplies = ((branch, self.supply(pipeline, branch)) for branch in pipeline.branches)
+        features = [(branch, node) for branch, node in supplies if isinstance(node, Features)]
+        name = design, *((branch.block, node) for branch, node in features)
+        return self._once(name, lambda: FeatureAudit(design, table, features))
+
+    def _through(
+        self, node: Node[FoldData], stages: Sequence[Stage], setting: Setting
+    ) -> Node[FoldData]:
+        for stage in stages:
+            make = partial(Transformed, node, stage, setting)
+            node = self._once((node, stage.key, setting), make)
         return node
 
-    def _inputs(
-        self, sides: Sides, modality: str, chain: tuple[Step, ...], lookback: float | None
-    ) -> Inputs:
-        ways: dict[str, dict[str, Any]] = {TRAIN: {"step": sides.step}, TEST: {}}
-        if sides.calibrated:
-            ways[CALIBRATION] = {"spare": True}
-        load = sides.fold.design.load
-        views = {
-            side: View.of(load, self.outline, modality, lookback=lookback, **how)
-            for side, how in ways.items()
-        }
-        if not chain:
-            return Inputs(sides, views)
-        return Inputs(sides, {side: Features(v, chain, self.device) for side, v in views.items()})
-
-    def _after(self, parent: Node[Flow], stage: str, step: Step | str, setting: Setting) -> Any:
-        return self._once(After, self._once(Fit, parent, stage, step, setting))
-
-    def _once(self, make: Callable[..., Any], *arguments: Any) -> Any:
-        if (make, arguments) not in self._made:
-            self._made[make, arguments] = make(*arguments)
-        return self._made[make, arguments]
+    def _once(self, name: Hashable, make: Callable[[], T]) -> T:
+        if name not in self._made:
+            self._made[name] = make()
+        return cast(T, self._made[name])

@@ -1,49 +1,56 @@
 """Nodes, and how one is evaluated: from memory, from the cache, or by computing it."""
 
-import random
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
-import numpy as np
-
-from cabinbench.cache import Cache
+from cabinbench import tracing
+from cabinbench.cache import Cache, Cached
 from cabinbench.digests import digest
-from cabinbench.errors import PluginError
-from cabinbench.registry.catalogue import Catalogue
 from cabinbench.registry.code import harness_digest
-from cabinbench.registry.configured import Step, walk
 
 T = TypeVar("T")
-MEMORY = 2**29
-WORTH_KEEPING = 0.5
+T_co = TypeVar("T_co", covariant=True)
+MEMORY_BYTES = 2**29
+WORTH_KEEPING_SECONDS = 0.5
 
 
-class Node(Generic[T]):
-    """A value named by a key of everything that it depends on.
+class Node(Generic[T_co]):
+    """A value that is named by a key of everything that it depends on."""
 
-    A `stored` node is a task of its own and goes to the cache; the others are cheap to make again.
-    """
-
+    # Whether it is a task of its own, and goes to the cache. The others are cheap to make again.
     stored: ClassVar[bool] = True
+    # Whether a worker keeps it in memory. A recording is mapped anew whenever it is needed.
+    remembered: ClassVar[bool] = True
+    # Whether the files that it read count towards what uses it. A dataset's content does instead.
+    passes_trace: ClassVar[bool] = True
     fits: ClassVar[bool] = False
-    key: str
 
-    def name(self, *content: Any) -> None:
+    key: str
+    component: str = ""  # the name of what does its work
+    threads: int | None = None  # set where its result depends on them
+
+    def name(self, *content: object) -> None:
         self.key = digest(type(self).__name__, harness_digest(), *content)
 
-    def needs(self) -> Sequence["Node[Any]"]:
+    @property
+    def level(self) -> str:
+        """Nodes of one level can run side by side, and share the cores out."""
+        return type(self).__name__
+
+    def needs(self) -> Sequence["Node[object]"]:
+        """The nodes whose values `compute` asks for."""
         return ()
 
-    def compute(self, evaluator: "Evaluator") -> T:
+    def compute(self, evaluator: "Evaluator") -> T_co:
         raise NotImplementedError
 
 
-def graph(results: Iterable[Node[Any]]) -> dict[str, Node[Any]]:
+def graph(results: Iterable[Node[object]]) -> dict[str, Node[object]]:
     """These nodes and all that they need, by key."""
-    seen: dict[str, Node[Any]] = {}
+    seen: dict[str, Node[object]] = {}
     waiting = list(results)
     while waiting:
         if (node := waiting.pop()).key not in seen:
@@ -53,20 +60,30 @@ def graph(results: Iterable[Node[Any]]) -> dict[str, Node[Any]]:
 
 
 class Evaluator:
+    """Gives the values of nodes in this process. `on_fit` is called as each fit begins."""
+
     def __init__(self, cache: Cache, on_fit: Callable[[], None] = lambda: None) -> None:
         self.cache, self.on_fit, self.threads = cache, on_fit, 1
-        self._memory: OrderedDict[str, tuple[Any, int]] = OrderedDict()
+        self._memory: OrderedDict[str, Cached] = OrderedDict()
         self._size = 0
         self._thrifty = False
-        self._verified: set[str] = set()
 
     def get(self, node: Node[T]) -> T:
-        if node.key not in self._memory:
-            found = self.cache.read(node.key) if node.stored else None
-            self._remember(node.key, found or self._compute(node))
-        self._memory.move_to_end(node.key)
-        value: T = self._memory[node.key][0]
+        found = self.traced(node)
+        if node.passes_trace:
+            tracing.add(found.trace)
+        value: T = found.value
         return value
+
+    def traced(self, node: Node[object]) -> Cached:
+        """A node's value, with the files that were read and the access that was taken for it."""
+        if node.key in self._memory:
+            self._memory.move_to_end(node.key)
+            return self._memory[node.key]
+        found = (self.cache.read(node.key) if node.stored else None) or self._compute(node)
+        if node.remembered:
+            self._remember(node.key, found)
+        return found
 
     @contextmanager
     def thrifty(self) -> Iterator[None]:
@@ -77,37 +94,18 @@ class Evaluator:
         finally:
             self._thrifty = False
 
-    def build(self, step: Step, seed: int = 0) -> Any:
-        """The step's component, provided that its code is still what the key was made of."""
-        for about in (part.about for part in walk(step) if isinstance(part, Step)):
-            if about.entry.file or about.code not in self._verified:
-                if Catalogue().describe(about.entry).code != about.code:
-                    raise PluginError(f"the code of '{about.entry.name}' changed during the run")
-                self._verified.add(about.code)
-        if any(part.about.uses_torch for part in walk(step) if isinstance(part, Step)):
-            import torch
-
-            torch.manual_seed(seed)
-        # For components that draw from the global generators.
-        random.seed(seed)
-        np.random.seed(seed)
-        step.about.entry.load()  # an import is not part of the fit's time
-        self.on_fit()
-        return step.build()
-
-    def fitted(self, node: Node[Any], stage: Any) -> None:
-        """Told of each fitted stage. A run keeps only their outputs; an export keeps them."""
-
-    def _compute(self, node: Node[T]) -> tuple[T, int]:
+    def _compute(self, node: Node[object]) -> Cached:
         start = time.perf_counter()
-        value = node.compute(self)
-        quick = self._thrifty and time.perf_counter() - start < WORTH_KEEPING
+        with tracing.recording(apart=not node.passes_trace) as recorder:
+            value = node.compute(self)
+        trace = recorder.trace
+        quick = self._thrifty and time.perf_counter() - start < WORTH_KEEPING_SECONDS
         if node.stored and not quick:
-            return value, self.cache.write(node.key, value)
-        return value, getattr(value, "nbytes", 0)
+            return Cached(value, self.cache.write(node.key, value, trace), trace)
+        return Cached(value, getattr(value, "nbytes", 0), trace)
 
-    def _remember(self, key: str, sized: tuple[Any, int]) -> None:
-        self._memory[key] = sized
-        self._size += sized[1]
-        while len(self._memory) > 4096 or (self._size > MEMORY and len(self._memory) > 8):
-            self._size -= self._memory.popitem(last=False)[1][1]
+    def _remember(self, key: str, found: Cached) -> None:
+        self._memory[key] = found
+        self._size += found.size
+        while len(self._memory) > 4096 or (self._size > MEMORY_BYTES and len(self._memory) > 8):
+            self._size -= self._memory.popitem(last=False)[1].size

@@ -1,97 +1,108 @@
-"""The nodes that no fold affects: a dataset, and the features of its stateless extractors."""
+"""The nodes that no fold affects: a stream's windows, and the features of stateless extractors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from enum import Enum
 
 import numpy as np
 
-from cabinbench.contracts.context import Context
+from cabinbench import tracing
 from cabinbench.data.batch import Batch
 from cabinbench.data.outline import Outline
+from cabinbench.data.streams import StreamLayout, chunk_count
 from cabinbench.data.table import Table
-from cabinbench.errors import InputError, PluginError
+from cabinbench.errors import PluginError
+from cabinbench.experiment.graph.datasets import Load, ShelvedStream
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
-from cabinbench.pipeline.logs import Log
-from cabinbench.registry.configured import Step, keyed
-
-if TYPE_CHECKING:
-    from cabinbench.data.loaded import Loaded
-
-# Samples in one task, so that the workers share a slow extractor.
-CHUNK = {"audio": 128, "image": 512, "signal": 16_384, "events": 65_536, "table": 2**22}
+from cabinbench.experiment.graph.machine import Machine
+from cabinbench.experiment.graph.preprocessed import PreprocessedModality
+from cabinbench.pipeline.fitting import Budget, extract_stateless
+from cabinbench.pipeline.logs import StageLog, summed
+from cabinbench.pipeline.pipeline import Branch, looked_back
+from cabinbench.pipeline.stages import Extract
 
 
-class Load(Node["Loaded"]):
-    def __init__(self, step: Step, options: Mapping[str, Any]) -> None:
-        self.step, self.options = step, options
-        files = {str(file): file for file in step.build().files()}
-        for name in (name for name, file in files.items() if not file.exists()):
-            raise InputError(f"{name} does not exist")
-        self.name(step.key, files, keyed(options))
+class Population(Enum):
+    """Which of a dataset's samples are meant."""
 
-    def compute(self, evaluator: Evaluator) -> "Loaded":
-        from cabinbench.data.loaded import Loaded
-
-        return Loaded(evaluator.build(self.step), self.options)
+    SCORED = "scored"
+    CALIBRATION = "calibration"
 
 
-class Summary(Node[Outline]):
-    """Kept apart from the data, so that a finished matrix decodes nothing."""
-
-    def __init__(self, load: Load) -> None:
-        self.load = load
-        self.name(load.key)
-
-    def needs(self) -> Sequence[Node[Any]]:
-        return [self.load]
-
-    def compute(self, evaluator: Evaluator) -> Outline:
-        return evaluator.get(self.load).outline
-
-
-@dataclass(frozen=True, eq=False)
 class View:
-    """Which samples of a modality are read, and how much of each."""
+    """The samples of one branch's stream: which ones, and how many seconds of each.
 
-    load: Load
-    modality: str
-    content: str
-    chunks: int
-    lookback: float | None = None
-    step: float | None = None
-    spare: bool = False
+    With `step`, they are training windows at that stride in place of the scored ones.
+    """
 
-    @classmethod
-    def of(cls, load: Load, outline: Outline, modality: str, **how: Any) -> "View":
-        about, spare = outline.modalities[modality], how.get("spare")
-        chunks = -(-(outline.n_spare if spare else len(outline)) // CHUNK[about.kind])
-        content = about.spare_digest if spare else about.digest
-        # Denser windows reach parts of a stretch that the scored ones do not.
-        return cls(load, modality, load.key if how.get("step") else content, chunks, **how)
+    def __init__(
+        self,
+        load: Load,
+        outline: Outline,
+        branch: Branch,
+        preprocessed: PreprocessedModality | None,
+        lookback: float | None,
+        population: Population = Population.SCORED,
+        step: float | None = None,
+    ) -> None:
+        self.load, self.preprocessed, self.population = load, preprocessed, population
+        self.modality, self.history = branch.modality, branch.history
+        self.lookback, self.step = lookback, step
+        about, scored = outline.modalities[self.modality], population is Population.SCORED
+        self._layout, self._shelved, kind = about.layout, about.shelved, about.kind
+        self._output, made_by = "", None
+        if preprocessed:
+            self._output = preprocessed.chain.stream_names(self.modality)[branch.stream]
+            made_by, kind = preprocessed.survey.key, preprocessed.chain.outputs[self._output].kind
+        owners = outline.owners if scored else outline.calibration_owners
+        self.chunks = chunk_count(kind, len(owners), about.size)
+        self._owners = [np.unique(part).tolist() for part in np.array_split(owners, self.chunks)]
+        content = about.digest if scored else about.calibration_digest
+        windows = lookback, self.history, step and (step, outline.stretches_digest)
+        self.key = branch.stream, self._output, made_by, about.layout, content, windows, self.chunks
 
-    @property
-    def key(self) -> tuple[Any, ...]:
-        return self.modality, self.content, self.lookback, self.step
+    def needs(self, chunk: int | None = None) -> list[Node[object]]:
+        """The nodes that hold one chunk's samples, or all."""
+        parts = self._owners if chunk is None or self.step else [self._owners[chunk]]
+        owners = dict.fromkeys(owner for part in parts for owner in part)
+        if self.preprocessed:
+            return [self.load, self.preprocessed.survey, *self.preprocessed.parts(owners)]
+        keys = (self._shelved[owner] for owner in owners) if any(self._shelved) else ()
+        return [self.load, *(ShelvedStream(self.load, key) for key in keys if key)]
 
     def batch(self, evaluator: Evaluator, rows: np.ndarray | int) -> Batch:
         """These rows, or the chunk with this number."""
-        data = evaluator.get(self.load)
-        index = data.spare if self.spare else data.training(self.step)[0]
+        data = self.load.open(evaluator)
+        scored = self.population is Population.SCORED
+        index = data.training(self.step)[0] if scored else data.calibration
         if isinstance(rows, int):
             rows = np.array_split(np.arange(len(index)), self.chunks)[rows]
-        batch = data.source.batch(self.modality, index.iloc[rows])
-        return looked_back(batch, self.lookback)
+        if self.history:
+            tracing.add(tracing.Trace(access="causal"))
+        if self.preprocessed:
+            tracing.add(tracing.Trace(access=self.preprocessed.chain.access))
+            batch = self.preprocessed.batch(evaluator, self._output, index.iloc[rows], self.history)
+        else:
+            batch = data.source.batch(self.modality, index.iloc[rows], self.history)
+        return looked_back(batch, self.lookback, self.history)
 
+    def layout(self, evaluator: Evaluator) -> StreamLayout:
+        if self.preprocessed:
+            return evaluator.get(self.preprocessed.survey).layouts[self._output]
+        return self._layout
 
-def looked_back(batch: Batch, seconds: float | None) -> Batch:
-    return batch if seconds is None else batch.tail(seconds).take(np.arange(len(batch)))
+    def logs(self, evaluator: Evaluator) -> tuple[StageLog, ...]:
+        """The log of its preprocessing, if it has any."""
+        return (evaluator.get(self.preprocessed.survey).log,) if self.preprocessed else ()
 
 
 @dataclass(frozen=True, eq=False)
 class Extracted:
+    """Features, and the logs of the work on all of their rows."""
+
     table: Table
-    logs: tuple[Log, ...]  # times are for all of the table's rows
+    logs: tuple[StageLog, ...]
 
     @property
     def nbytes(self) -> int:
@@ -99,36 +110,48 @@ class Extracted:
 
 
 class Chunk(Node[Extracted]):
-    def __init__(self, view: View, chain: Sequence[Step], number: int, device: str) -> None:
-        self.view, self.step, self.number, self.device = view, chain[-1], number, device
-        self.parent = Chunk(view, chain[:-1], number, device) if chain[1:] else None
-        self.name(view.key, [step.key for step in chain], number, device)
+    """A chain of stateless extractors on one part of the samples, so that workers share the work."""
 
-    def needs(self) -> Sequence[Node[Any]]:
-        return [self.parent or self.view.load]
+    def __init__(
+        self, view: View, stages: Sequence[Extract], number: int, machine: Machine
+    ) -> None:
+        self.view, self.stage, self.number = view, stages[-1], number
+        self.parent = Chunk(view, stages[:-1], number, machine) if stages[1:] else None
+        conditions = machine.conditions(self.stage.components, view.chunks)
+        self.component, self.device, self.threads = (
+            self.stage.name,
+            machine.device,
+            conditions.threads,
+        )
+        self.name(self.parent.key if self.parent else view.key, self.stage.key, number, conditions)
+
+    def needs(self) -> Sequence[Node[object]]:
+        return [self.parent] if self.parent else self.view.needs(self.number)
 
     def compute(self, evaluator: Evaluator) -> Extracted:
-        from cabinbench.pipeline.stages import Extract
-
         before = self.parent and evaluator.get(self.parent)
-        batch = before.table if before else self.view.batch(evaluator, self.number)
-        log = Log(f"extractor {self.view.modality}", self.step.name, self.step.plain)
-        context = Context(threads=evaluator.threads, device=self.device, report=log.report)
-        extract = Extract(evaluator.build(self.step), self.step.name, context)
-        with log.fitting():
-            table = extract.apply(batch, context)
+        table, log = extract_stateless(
+            copy(self.stage),
+            before.table if before else self.view.batch(evaluator, self.number),
+            Budget(0, self.threads or evaluator.threads, self.device),
+            evaluator.on_fit,
+        )
         return Extracted(table, (*(before.logs if before else ()), log))
 
 
 class Features(Node[Extracted]):
+    """All chunks of a view, as one table."""
+
     stored = False
 
-    def __init__(self, view: View, chain: Sequence[Step], device: str) -> None:
-        self.chunks = [Chunk(view, chain, number, device) for number in range(view.chunks)]
+    def __init__(self, view: View, stages: Sequence[Extract], machine: Machine) -> None:
+        self.view = view
+        self.chunks = [Chunk(view, stages, number, machine) for number in range(view.chunks)]
         self.name(self.chunks[0].key)
 
-    def needs(self) -> Sequence[Node[Any]]:
-        return self.chunks
+    def needs(self) -> Sequence[Node[object]]:
+        preprocessed = self.view.preprocessed
+        return [*self.chunks, preprocessed.survey] if preprocessed else self.chunks
 
     def compute(self, evaluator: Evaluator) -> Extracted:
         parts = [evaluator.get(chunk) for chunk in self.chunks]
@@ -136,17 +159,8 @@ class Features(Node[Extracted]):
         # A chunk in which the modality never occurs has no columns.
         widest = max(tables, key=lambda table: len(table.columns))
         if any(len(t.columns) and list(t.columns) != list(widest.columns) for t in tables):
-            raise PluginError(f"{self.chunks[0].step.name} must give all samples the same columns")
+            raise PluginError(f"{self.chunks[0].component} must give all samples the same columns")
         width = len(widest.columns)
         values = [t.values if len(t.columns) else np.full((len(t), width), np.nan) for t in tables]
-        logs = tuple(map(_summed, zip(*(part.logs for part in parts))))
+        logs = *self.view.logs(evaluator), *map(summed, zip(*(part.logs for part in parts)))
         return Extracted(replace(widest, values=np.vstack(values)), logs)
-
-
-def _summed(logs: Sequence[Log]) -> Log:
-    total = Log(logs[0].stage, logs[0].component, logs[0].params)
-    total.fit_s = sum(log.fit_s for log in logs)
-    total.peak_mb = max((log.peak_mb for log in logs if log.peak_mb is not None), default=None)
-    for note in (note for log in logs for note in log.report.notes or ()):
-        total.report.note(note)
-    return total

@@ -1,242 +1,199 @@
-"""The nodes of one fold: its inputs, each fitted stage in turn, and the classifier."""
+"""The nodes of one fold: its inputs, each of the pipeline's stages in turn, and its predictions."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from cabinbench.contracts.blocks import Blocks
-from cabinbench.data.table import Table
-from cabinbench.errors import InputError
-from cabinbench.evaluation.giveaway import giveaways
-from cabinbench.experiment.graph.evaluator import Evaluator, Node
+from cabinbench.contracts.context import Context
+from cabinbench.experiment.graph.evaluator import Evaluator, Node, T_co
 from cabinbench.experiment.graph.features import Features, View
-from cabinbench.experiment.graph.folds import Sides
-from cabinbench.pipeline.logs import TEST, TRAIN, WITHOUT, Flow, Log, Outcome
-from cabinbench.registry.configured import Step
+from cabinbench.experiment.graph.folds import Fold, Membership
+from cabinbench.experiment.graph.machine import Machine
+from cabinbench.pipeline.fitting import Budget, FoldData, fit_stage, same
+from cabinbench.pipeline.logs import StageLog
+from cabinbench.pipeline.pipeline import Branch, join_fold
+from cabinbench.pipeline.stages import Classify, Data, Stage
+
+Supply = Features | View  # a branch's stateless features, or else its raw samples
 
 
 @dataclass(frozen=True, eq=False)
 class Setting:
     """What every fit in a fold shares."""
 
-    sides: Sides
+    membership: Membership
     seed: int
-    device: str
+    machine: Machine
 
-    def budget(self, evaluator: Evaluator) -> dict[str, Any]:
-        return {"seed": self.seed, "threads": evaluator.threads, "device": self.device}
-
-
-class Inputs(Node[Flow]):
-    """One modality on each side of a fold: its stateless features, or else its raw samples."""
-
-    stored = False
-
-    def __init__(self, sides: Sides, sources: Mapping[str, Features | View]) -> None:
-        self.sides, self.sources = sides, sources
-        self.name(sides.key, {side: source.key for side, source in sources.items()})
-
-    def needs(self) -> Sequence[Node[Any]]:
-        return [self.sides, *(s.load if isinstance(s, View) else s for s in self.sources.values())]
-
-    def compute(self, evaluator: Evaluator) -> Flow:
-        sides, logs = {}, []
-        rows = evaluator.get(self.sides).rows
-        for side, source in self.sources.items():
-            if isinstance(source, View):
-                batch = source.batch(evaluator, rows[side])
-                sides[side] = batch.apart() if side == TEST else batch
-                continue
-            whole = evaluator.get(source)
-            sides[side] = whole.table.take(rows[side])
-            if side == TEST:
-                # This fold's share of an extraction that served all folds.
-                fit, predict = (len(rows[each]) / len(whole.table) for each in (TRAIN, TEST))
-                for log in whole.logs:
-                    logs.append(replace(log, fit_s=log.fit_s * fit, predict_s=log.fit_s * predict))
-        return Flow(sides, tuple(logs))
+    @property
+    def is_scored(self) -> bool:
+        """Whether the fold's predictions reach the leaderboard, and not merely a search."""
+        return isinstance(self.membership.fold, Fold)
 
 
-class Joined(Node[Flow]):
-    """All branches together, and the test side once more without each modality.
-
-    Features join into `Blocks`; raw samples into a mapping, for an end-to-end classifier.
-    """
+class BranchInputs(Node[FoldData]):
+    """One branch's rows on each side of a fold, before any stage that learns."""
 
     stored = False
 
-    def __init__(self, branches: Sequence[tuple[str, str, Node[Flow]]], blanks: bool) -> None:
-        self.branches = branches
-        modalities = list(dict.fromkeys(modality for modality, _, _ in branches))
-        self.blanked = modalities if blanks and len(modalities) > 1 else []
-        self.name([(modality, block, node.key) for modality, block, node in branches], blanks)
+    def __init__(
+        self, membership: Membership, train: Supply, test: Supply, calibration: Supply | None
+    ) -> None:
+        self.membership = membership
+        self.train, self.test, self.calibration = train, test, calibration
+        self.name(membership.key, train.key, test.key, calibration and calibration.key)
 
-    def needs(self) -> Sequence[Node[Any]]:
-        return [node for _, _, node in self.branches]
+    @property
+    def view(self) -> View:
+        return self.test if isinstance(self.test, View) else self.test.view
 
-    def compute(self, evaluator: Evaluator) -> Flow:
-        flows = [evaluator.get(node) for _, _, node in self.branches]
-        sides = {side: self._join([flow.sides[side] for flow in flows]) for side in flows[0].sides}
-        for blanked in self.blanked:
-            parts = zip(self.branches, (flow.sides[TEST] for flow in flows))
-            without = [part.blank() if branch[0] == blanked else part for branch, part in parts]
-            sides[WITHOUT + blanked] = self._join(without)
-        return Flow(sides, tuple(log for flow in flows for log in flow.logs))
+    def needs(self) -> Sequence[Node[object]]:
+        found: list[Node[object]] = [self.membership]
+        for supply in dict.fromkeys(filter(None, (self.train, self.test, self.calibration))):
+            found += supply.needs() if isinstance(supply, View) else [supply]
+        return found
 
-    def _join(self, parts: Sequence[Any]) -> Any:
-        if not self.branches[0][1]:
-            return {modality: part for (modality, _, _), part in zip(self.branches, parts)}
-        return as_blocks([(m, block, part) for (m, block, _), part in zip(self.branches, parts)])
+    def compute(self, evaluator: Evaluator) -> FoldData:
+        rows = evaluator.get(self.membership)
+
+        def taken(supply: Supply, chosen: np.ndarray) -> Data:
+            if isinstance(supply, View):
+                batch = supply.batch(evaluator, chosen)
+                return batch.apart() if chosen is rows.test else batch
+            return evaluator.get(supply).table.take(chosen)
+
+        test = self.test
+        logs = test.logs(evaluator) if isinstance(test, View) else evaluator.get(test).logs
+        # This fold's share of work that served all folds.
+        total = len(evaluator.get(self.membership.fold.design).outline)
+        fit, predict = len(rows.train) / total, len(rows.test) / total
+        return FoldData(
+            taken(self.train, rows.train),
+            taken(self.test, rows.test) if len(rows.test) else None,
+            taken(self.calibration, rows.calibration) if self.calibration else None,
+            logs=tuple(replace(g, fit_s=g.fit_s * fit, predict_s=g.fit_s * predict) for g in logs),
+        )
 
 
-def as_blocks(tables: Sequence[tuple[str, str, Table]]) -> Blocks:
-    """Tables side by side, each given with its modality and the name of its block."""
-    columns, blocks, modalities = [], [], []
-    seen: Counter[str] = Counter()
-    for modality, block, table in tables:
-        for place, column in enumerate(table.columns):
-            seen[name := f"{modality}.{column}"] += 1
-            columns.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-            blocks.append(block if table.blocks is None else f"{block}.{table.blocks[place]}")
-            modalities.append(modality)
-    if not columns:
-        raise InputError("the extractors gave no column: no sample has these modalities")
-    matrix = np.hstack([table.values for _, _, table in tables])
-    return Blocks(matrix, tuple(columns), tuple(blocks), tuple(modalities))
+class Joined(Node[FoldData]):
+    """All branches together. With `blanks`, the test rows also come without each modality."""
+
+    stored = False
+
+    def __init__(
+        self, branches: Sequence[Branch], outputs: Sequence[Node[FoldData]], blanks: bool
+    ) -> None:
+        self.branches, self.outputs, self.blanks = branches, outputs, blanks
+        names = [(branch.modality, branch.stream, branch.block) for branch in branches]
+        self.name(names, [node.key for node in outputs], blanks)
+
+    def needs(self) -> Sequence[Node[object]]:
+        return self.outputs
+
+    def compute(self, evaluator: Evaluator) -> FoldData:
+        return join_fold(self.branches, list(map(evaluator.get, self.outputs)), self.blanks)
+
+
+class StageFit(Node[T_co]):
+    """A node that fits one stage in one fold."""
+
+    fits = True
+
+    def __init__(self, parent: Node[FoldData], stage: Stage, setting: Setting) -> None:
+        self.parent, self.stage, self.setting = parent, stage, setting
+        conditions = setting.machine.conditions(stage.components, setting.membership.fold.siblings)
+        self.component, self.threads = stage.name, conditions.threads
+        self.name(parent.key, stage.key, (setting.seed, conditions) if stage.components else None)
+
+    @property
+    def level(self) -> str:
+        return f"{self.stage.axis} {self.stage.stream}".strip()
+
+    def needs(self) -> Sequence[Node[object]]:
+        return [self.parent, self.setting.membership]
+
+    def fit(self, evaluator: Evaluator, last: bool = False) -> tuple[Stage, FoldData]:
+        setting, stage = self.setting, copy(self.stage)
+        return stage, fit_stage(
+            stage,
+            evaluator.get(self.parent),
+            evaluator.get(setting.membership).labels,
+            Budget(setting.seed, self.threads or evaluator.threads, setting.machine.device),
+            last=last,
+            spot_check=setting.is_scored,
+            on_fit=evaluator.on_fit,
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class Change:
-    """A stage's work: new `sides`, or a `rule` that makes them from its inputs, or neither."""
+class Fitted:
+    """What the cache keeps of a fit: the stage if it is cheap to apply, or else its output.
 
-    log: Log
-    sides: Mapping[str, Any] | None = None
-    rule: Any = None
+    It keeps neither if the stage changed nothing.
+    """
+
+    log: StageLog
+    stage: Stage | None = None
+    output: FoldData | None = None
 
     @property
     def nbytes(self) -> int:
-        return Flow(self.sides or {}).nbytes
+        return self.output.nbytes if self.output else 0
 
 
-class Fit(Node[Change]):
-    """`step` is a component, or the name of a way to scale."""
+class Fit(StageFit[Fitted]):
+    """Fits a stage before the classifier."""
 
-    fits = True
-
-    def __init__(self, parent: Node[Flow], stage: str, step: Step | str, setting: Setting) -> None:
-        self.parent, self.stage, self.step, self.setting = parent, stage, step, setting
-        own = step if isinstance(step, str) else (step.key, setting.seed, setting.device)
-        self.name(parent.key, stage, own)
-
-    def needs(self) -> Sequence[Node[Any]]:
-        return [self.parent]
-
-    def compute(self, evaluator: Evaluator) -> Change:
-        from cabinbench.pipeline.stages import Extract, Keep, Scale, Transform
-
-        flow, known = evaluator.get(self.parent), evaluator.get(self.setting.sides)
-        train, budget = flow.sides[TRAIN], self.setting.budget(evaluator)
-        stage: Any
-        if isinstance(self.step, str):
-            with (log := Log(self.stage, self.step)).fitting():
-                stage = Scale.fit(self.step, train)
-        else:
-            component = evaluator.build(self.step, self.setting.seed)
-            log = Log(self.stage, self.step.name, self.step.plain)
-            context = known.training(flow, log, **budget)
-            with log.fitting():
-                if self.stage == "selector":
-                    stage = Keep.fit(component, train, known.y, context)
-                else:
-                    kind = Extract if self.stage.startswith("extractor") else Transform
-                    stage = kind(component, self.step.name, context)
-                    sides = {TRAIN: stage.fit(train, known.y, context)}
-        evaluator.fitted(self, stage)
-        if isinstance(stage, Scale | Keep):
-            return Change(log, rule=stage)
-        for side, data in flow.sides.items():
-            if side != TRAIN:
-                with log.predicting(side):
-                    sides[side] = stage.apply(data, known.context(side, log, **budget))
-        if isinstance(stage, Transform) and all(_same(sides[s], flow.sides[s]) for s in sides):
-            return Change(log)
-        return Change(log, sides)
+    def compute(self, evaluator: Evaluator) -> Fitted:
+        stage, output = self.fit(evaluator)
+        log = output.logs[-1]
+        if stage.cheap:
+            return Fitted(log, stage=stage)
+        unchanged = all(map(same, output, evaluator.get(self.parent)))
+        return Fitted(log, output=None if unchanged else output)
 
 
-def _same(new: Blocks, old: Blocks) -> bool:
-    return new.columns == old.columns and np.array_equal(new.matrix, old.matrix, equal_nan=True)
-
-
-class After(Node[Flow]):
-    """The fold's data once a stage has been applied."""
+class Transformed(Node[FoldData]):
+    """A fold's rows once a stage has been applied."""
 
     stored = False
 
-    def __init__(self, fit: Fit) -> None:
-        self.fit = fit
-        self.name(fit.key)
+    def __init__(self, parent: Node[FoldData], stage: Stage, setting: Setting) -> None:
+        self.fit = Fit(parent, stage, setting)
+        self.name(self.fit.key)
 
-    def needs(self) -> Sequence[Node[Any]]:
-        return [self.fit]
+    def needs(self) -> Sequence[Node[object]]:
+        return [self.fit, self.fit.parent]
 
-    def compute(self, evaluator: Evaluator) -> Flow:
-        change, before = evaluator.get(self.fit), evaluator.get(self.fit.parent)
-        sides = change.sides or before.sides
-        if change.rule:
-            sides = {side: change.rule.apply(data) for side, data in sides.items()}
-        return Flow(sides, (*before.logs, change.log))
-
-
-class Giveaways(Node[tuple[Any, ...]]):
-    def __init__(self, joined: Joined, sides: Sides) -> None:
-        self.joined, self.sides = joined, sides
-        self.name(joined.key)
-
-    def needs(self) -> Sequence[Node[Any]]:
-        return [self.joined]
-
-    def compute(self, evaluator: Evaluator) -> tuple[Any, ...]:
-        flow, known = evaluator.get(self.joined), evaluator.get(self.sides)
-        return giveaways(flow.sides[TRAIN], known.y)
+    def compute(self, evaluator: Evaluator) -> FoldData:
+        fitted = evaluator.get(self.fit)
+        if fitted.output:
+            return fitted.output
+        data = evaluator.get(self.fit.parent)
+        if stage := fitted.stage:
+            data = data.map(lambda X: stage.apply(X, Context()))
+        return replace(data, logs=(*data.logs, fitted.log))
 
 
-class Predict(Node[Outcome]):
-    fits = True
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The predictions for a fold's test rows, in their shuffled order."""
 
-    def __init__(
-        self, parent: Node[Flow], step: Step, setting: Setting, audit: Giveaways | None = None
-    ) -> None:
-        self.parent, self.step, self.setting, self.audit = parent, step, setting, audit
-        self.name(parent.key, step.key, setting.seed, setting.device, audit and audit.key)
+    probabilities: np.ndarray
+    has_probabilities: bool
+    blanked: Mapping[str, np.ndarray]  # each row's class without each modality
+    logs: tuple[StageLog, ...]
+    tuning: dict[str, object] | None = None
+    search: StageLog | None = None  # the cost of the trials behind a tuned fold
 
-    def needs(self) -> Sequence[Node[Any]]:
-        return [self.parent, self.audit] if self.audit else [self.parent]
+
+class Predict(StageFit[Outcome]):
+    """Fits the classifier, and asks it about the test rows."""
 
     def compute(self, evaluator: Evaluator) -> Outcome:
-        from cabinbench.pipeline.model import Model
-
-        flow, known = evaluator.get(self.parent), evaluator.get(self.setting.sides)
-        model, budget = (
-            Model(evaluator.build(self.step, self.setting.seed)),
-            self.setting.budget(evaluator),
-        )
-        log = Log("classifier", self.step.name, self.step.plain)
-        with log.fitting():
-            model.fit(flow.sides[TRAIN], known.y, known.training(flow, log, **budget))
-        evaluator.fitted(self, model)
-
-        def ask(side: str) -> np.ndarray:
-            with log.predicting(side):
-                return model.predict_proba(flow.sides[side], known.context(side, log, **budget))
-
-        found, blanked = ask(TEST), {}
-        for side, data in flow.sides.items():
-            if side.startswith(WITHOUT):
-                # A selector may have dropped the modality already.
-                same = isinstance(data, Blocks) and _same(data, flow.sides[TEST])
-                blanked[side.removeprefix(WITHOUT)] = (found if same else ask(side)).argmax(axis=1)
-        audit = evaluator.get(self.audit) if self.audit else ()
-        return Outcome(found, model.has_probabilities, blanked, (*flow.logs, log), audit)
+        stage, output = self.fit(evaluator, last=True)
+        assert isinstance(stage, Classify)
+        blanked = {name: np.asarray(p).argmax(axis=1) for name, p in output.blanked.items()}
+        return Outcome(np.asarray(output.test), stage.model.has_probabilities, blanked, output.logs)

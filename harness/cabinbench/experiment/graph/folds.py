@@ -1,77 +1,86 @@
-"""The nodes that say which rows are on which side, and all that components may know of them."""
+"""The nodes that say which rows are on which side of a fold, and what components may know of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from cabinbench.contracts.context import Context, Unlabelled
+from cabinbench.contracts.context import Context
+from cabinbench.contracts.protocols import Protocol, Split
 from cabinbench.data.outline import Ids, Outline
-from cabinbench.evaluation.protocols import Protocol, Split, shuffled
+from cabinbench.evaluation.protocols import make_splits, shuffled
+from cabinbench.experiment.graph.datasets import Load, Summary
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
-from cabinbench.experiment.graph.features import Load, Summary
-from cabinbench.pipeline.logs import CALIBRATION, TEST, TRAIN, Flow, Log
+from cabinbench.pipeline.fitting import FoldLabels
+from cabinbench.registry.configured import Configured
 
 
-class Design(Node[tuple[Outline, list[Split]]]):
-    """A dataset under a protocol. As a control, its labels can be shuffled."""
+@dataclass(frozen=True, eq=False)
+class Folded:
+    """A dataset's outline and its folds."""
+
+    outline: Outline
+    splits: list[Split]
+
+
+class Design(Node[Folded]):
+    """A dataset under a protocol. As a control, its labels are shuffled."""
 
     stored = False
 
-    def __init__(self, load: Load, protocol: Protocol, control: bool) -> None:
-        self.load, self.protocol, self.control = load, protocol, control
-        self.summary = Summary(load)
-        self.name(load.key, protocol, control)
+    def __init__(self, load: Load, protocol: Configured, folds: int, seed: int, control: bool):
+        self.load, self.summary, self.protocol = load, Summary(load), protocol
+        self.folds, self.seed, self.control = folds, seed, control
+        rules: Protocol = protocol.build()
+        self.holds_out_groups, self.names_target = rules.holds_out_groups, rules.names_target
+        self.name(load.key, protocol.key, folds, seed, control)
 
-    def needs(self) -> Sequence[Node[Any]]:
+    def needs(self) -> Sequence[Node[object]]:
         return [self.summary]
 
-    def compute(self, evaluator: Evaluator) -> tuple[Outline, list[Split]]:
-        outline = evaluator.get(self.summary)
-        splits = self.protocol.splits(outline)
+    def compute(self, evaluator: Evaluator) -> Folded:
+        outline, protocol = evaluator.get(self.summary), self.protocol
+        splits = make_splits(protocol.name, protocol.build(), outline, self.folds, self.seed)
         if self.control:
-            outline = replace(outline, y=shuffled(outline.y, self.protocol.seed))
-        return outline, splits
+            outline = replace(outline, y=shuffled(outline.y, self.seed))
+        return Folded(outline, splits)
 
     def context(self, outline: Outline) -> Context:
         """The context of all scored rows."""
         groupings = [ids.codes for ids in (outline.subjects, outline.recordings) if ids]
         return Context(
-            seed=self.protocol.seed,
+            seed=self.seed,
             classes=outline.classes,
             positive=outline.classes.index(outline.positive) if outline.positive else None,
             modalities=tuple(outline.modalities),
             subjects=_codes(outline.subjects),
             domains=_codes(outline.domains),
-            groupings=() if self.protocol.name == "random" else tuple(groupings),
+            groupings=tuple(groupings) if self.holds_out_groups else (),
             spans=outline.spans,
         )
 
-    def inner_splits(self, outline: Outline, outer: Split, n: int) -> list[Split]:
-        rows = outer.train
-        pairs = self.context(outline).take(rows).splits(outline.y[rows], n)
-        seed = self.protocol.seed
-        return [Split(outer.name, rows[fit], shuffled(rows[held], seed)) for fit, held in pairs]
-
 
 class Fold(Node[Split]):
-    """Keyed by its rows, so that a change to one modality leaves the others' work cached."""
+    """One fold, keyed by its rows so that a change to one modality leaves the others' work cached.
+
+    It carries its rows, so that every worker uses the very split that was audited.
+    """
 
     stored = False
 
-    def __init__(self, design: Design, outline: Outline, number: int, split: Split) -> None:
-        self.design, self.number = design, number
-        control = design.control and design.protocol.seed + 1
-        at_random = design.protocol.name == "random"
-        seed = design.protocol.seed
-        self.name(outline.rows_digest, control, at_random, seed, split.train, split.test)
+    def __init__(self, design: Design, outline: Outline, split: Split, siblings: int) -> None:
+        self.design, self.split, self.siblings = design, split, siblings
+        shuffling = design.control and design.seed + 1
+        rules = shuffling, design.holds_out_groups, design.seed
+        self.name(outline.rows_digest, rules, split.train, split.test)
 
     def compute(self, evaluator: Evaluator) -> Split:
-        return evaluator.get(self.design)[1][self.number]
+        return self.split
 
 
 class InnerSplits(Node[list[Split]]):
+    """The folds within a fold's training rows, for tuning."""
+
     stored = False
 
     def __init__(self, outer: Fold, asked: int) -> None:
@@ -79,15 +88,18 @@ class InnerSplits(Node[list[Split]]):
         self.name(outer.key, asked)
 
     def compute(self, evaluator: Evaluator) -> list[Split]:
-        design = self.outer.design
-        return design.inner_splits(evaluator.get(design)[0], evaluator.get(self.outer), self.asked)
+        design, name, rows = self.outer.design, self.outer.split.name, self.outer.split.train
+        outline = evaluator.get(design).outline
+        pairs = design.context(outline).take(rows).splits(outline.y[rows], self.asked)
+        return [Split(name, rows[fit], shuffled(rows[held], design.seed)) for fit, held in pairs]
 
 
 class InnerFold(Node[Split]):
     stored = False
 
     def __init__(self, splits: InnerSplits, number: int) -> None:
-        self.splits, self.number, self.design = splits, number, splits.outer.design
+        self.splits, self.number = splits, number
+        self.design, self.siblings = splits.outer.design, splits.outer.siblings
         self.name(splits.key, number)
 
     def compute(self, evaluator: Evaluator) -> Split:
@@ -95,74 +107,59 @@ class InnerFold(Node[Split]):
 
 
 @dataclass(frozen=True, eq=False)
-class Known:
-    """The training labels, and each side's rows and ids. No test label is among them."""
+class FoldRows:
+    """The numbers of a fold's rows on each side, with their labels and ids."""
 
-    y: np.ndarray
-    rows: dict[str, np.ndarray]
-    contexts: dict[str, Context]
-    recordings: np.ndarray | None  # of the calibration rows
-
-    def context(self, side: str, log: Log, **budget: Any) -> Context:
-        own = self.contexts.get(side, self.contexts[TEST])
-        return replace(own, report=log.report if side in (TRAIN, TEST) else own.report, **budget)
-
-    def training(self, flow: Flow, log: Log, **budget: Any) -> Context:
-        """With the unlabelled sides, which only a transductive component is then handed."""
-        sides = {
-            side: Unlabelled(flow.sides[side], own.subjects, own.domains)
-            for side, own in self.contexts.items()
-            if side != TRAIN
-        }
-        calibration = sides.get(CALIBRATION)
-        return replace(
-            self.context(TRAIN, log, **budget),
-            target=sides[TEST],
-            calibration=calibration and replace(calibration, recordings=self.recordings),
-        )
+    train: np.ndarray
+    test: np.ndarray
+    calibration: np.ndarray
+    labels: FoldLabels
 
     @property
     def nbytes(self) -> int:
-        return 64 * len(self.y)
+        return 64 * len(self.train)
 
 
-class Sides(Node[Known]):
+class Membership(Node[FoldRows]):
+    """Who is in a fold. With `step`, its training rows are windows at that stride."""
+
     stored = False
 
-    def __init__(self, fold: Fold | InnerFold, step: float | None, calibrated: bool) -> None:
+    def __init__(
+        self, fold: Fold | InnerFold, outline: Outline, step: float | None, calibrated: bool
+    ) -> None:
         self.fold, self.step, self.calibrated = fold, step, calibrated
-        self.name(fold.key, step and (step, fold.design.load.key), calibrated)
+        self.name(fold.key, step and (step, outline.stretches_digest), calibrated)
 
-    def needs(self) -> Sequence[Node[Any]]:
+    def needs(self) -> Sequence[Node[object]]:
         design = self.fold.design
         return [design, design.load] if self.step or self.calibrated else [design]
 
-    def compute(self, evaluator: Evaluator) -> Known:
+    def compute(self, evaluator: Evaluator) -> FoldRows:
         design, split = self.fold.design, evaluator.get(self.fold)
-        outline = evaluator.get(design)[0]
+        outline = evaluator.get(design).outline
         whole = design.context(outline)
-        rows = {TRAIN: split.train, TEST: split.test}
-        owners, training = split.train, whole.take(split.train)
+        train, owners, training = split.train, split.train, whole.take(split.train)
         if self.step is not None:
             index, nearest = evaluator.get(design.load).training(self.step)
-            rows[TRAIN] = np.flatnonzero(np.isin(nearest, split.train))
-            owners = nearest[rows[TRAIN]]
+            train = np.flatnonzero(np.isin(nearest, split.train))
+            owners = nearest[train]
             assert outline.spans is not None
-            times = index[["start", "end"]].to_numpy()[rows[TRAIN]]
+            times = index[["start", "end"]].to_numpy()[train]
             spans = np.column_stack([outline.spans[owners, 0], times])
             training = replace(whole.take(owners), spans=spans)
         test = whole.take(split.test)
-        contexts = {TRAIN: training, TEST: Context(subjects=test.subjects, domains=test.domains)}
-        recordings = None
+        testing = Context(subjects=test.subjects, domains=test.domains)
+        labels = FoldLabels(outline.y[owners], training, testing)
         if self.calibrated:
             data = evaluator.get(design.load)
-            rows[CALIBRATION] = np.arange(outline.n_spare)
-            recordings = data.spare["recording"].to_numpy(dtype=str)
-            contexts[CALIBRATION] = Context(
-                subjects=data.spare_ids("subject", outline.subjects),
-                domains=data.spare_ids("domain", outline.domains),
+            ids = Context(
+                subjects=data.calibration_ids("subject", outline.subjects),
+                domains=data.calibration_ids("domain", outline.domains),
             )
-        return Known(outline.y[owners], rows, contexts, recordings)
+            recordings = data.calibration["recording"].to_numpy(dtype=str)
+            labels = replace(labels, calibration=ids, calibration_recordings=recordings)
+        return FoldRows(train, split.test, np.arange(len(outline.calibration_owners)), labels)
 
 
 def _codes(ids: Ids | None) -> np.ndarray | None:

@@ -1,0 +1,33 @@
+"""The node that audits a table's features, once for all rows that share them."""
+
+from collections.abc import Sequence
+
+from cabinbench.contracts.blocks import Blocks
+from cabinbench.evaluation.giveaway import giveaways
+from cabinbench.experiment.graph.evaluator import Evaluator, Node
+from cabinbench.experiment.graph.features import Features
+from cabinbench.experiment.graph.folds import Design
+from cabinbench.pipeline.pipeline import Branch, join
+from cabinbench.store.records import Finding
+
+
+class FeatureAudit(Node[tuple[Finding, ...]]):
+    """Looks for shortcuts in the stateless features of all scored samples; there may be none."""
+
+    def __init__(
+        self, design: Design, table: str, features: Sequence[tuple[Branch, Features]]
+    ) -> None:
+        self.design, self.features = design, features
+        self.name(table, [(branch.block, node.key) for branch, node in features])
+
+    def needs(self) -> Sequence[Node[object]]:
+        return [self.design, *(node for _, node in self.features)]
+
+    def compute(self, evaluator: Evaluator) -> tuple[Finding, ...]:
+        folded = evaluator.get(self.design)
+        tables = [evaluator.get(node).table for _, node in self.features]
+        if not any(len(table.columns) for table in tables):
+            return ()
+        blocks = join([branch for branch, _ in self.features], tables)
+        assert isinstance(blocks, Blocks)
+        return giveaways(blocks, folded.outline.y)

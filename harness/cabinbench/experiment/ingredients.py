@@ -1,0 +1,36 @@
+"""The code and data that a row is made from, by which a store later finds it stale."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from cabinbench.experiment.graph.datasets import Load
+from cabinbench.registry.configured import Configured, walk
+from cabinbench.store.records import Ingredient
+from cabinbench.store.staleness import code_id, data_id, describe_path
+
+
+def of_components(components: Iterable[Configured]) -> dict[str, Ingredient]:
+    """Each one's code, the files that its parameters name, and what else it has a version of."""
+    found = {}
+    for each in components:
+        entry = each.about.entry
+        found[code_id(entry.kind, entry.name, entry.package)] = Ingredient(
+            label=f"the code of the {entry.kind} '{entry.name}'",
+            digest=each.about.code,
+            files=dict(each.about.sources),
+        )
+        for path, state in each.files.items():
+            found[path] = Ingredient(label=describe_path(path), digest=state, files={path: state})
+        for name, version in each.versions.items():
+            found[name] = Ingredient(label=name, digest=version, files={})
+    return found
+
+
+def of_dataset(
+    text: str, base: str, load: Load, content: str, reads: Mapping[str, str]
+) -> dict[str, Ingredient]:
+    """A dataset counts by the samples that it gives. Its files and code tell when to doubt those."""
+    has_paths = any(isinstance(part, Path) for part in walk(load.dataset))
+    files = {**load.files, **load.dataset.about.sources, **reads}
+    ingredient = Ingredient(label="its data", digest=content, files=files)
+    return {data_id(text, base if has_paths else None): ingredient}

@@ -1,0 +1,42 @@
+"""Telling installed libraries, whose version stands for their code, from plugins and users' code."""
+
+import importlib.metadata
+import os
+import sys
+import sysconfig
+from functools import cache
+from pathlib import Path
+
+HARNESS = Path(__file__).parent
+
+
+@cache
+def _distributions(folder: str) -> dict[str, str]:
+    """Each distribution's version, from folder names: reading their metadata is far slower."""
+    stems = (entry.stem.partition("-") for entry in Path(folder).glob("*.dist-info"))
+    return {name.lower(): version for name, _, version in stems}
+
+
+def _library_folders() -> list[str]:
+    return [folder for folder in sys.path if folder and _distributions(folder)]
+
+
+def installed_versions() -> dict[str, str]:
+    """The version of each installed distribution."""
+    folders = reversed(_library_folders())
+    return {name: version for each in folders for name, version in _distributions(each).items()}
+
+
+@cache
+def is_library(path: str) -> bool:
+    """Whether a file or folder is part of Python, or of an installed package that is no plugin."""
+    for folder in (*_library_folders(), sysconfig.get_path("stdlib")):
+        if path.startswith(folder + os.sep):
+            return Path(Path(path).relative_to(folder).parts[0]).stem not in _plugin_packages()
+    return False
+
+
+@cache
+def _plugin_packages() -> set[str]:
+    points = importlib.metadata.entry_points(group="cabinbench")
+    return {point.module.partition(".")[0] for point in points}
