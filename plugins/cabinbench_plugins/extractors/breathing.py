@@ -18,7 +18,7 @@ class Breathing(Extractor):
     kinds = ("signal",)
 
     def transform(self, batch: Signals) -> Table:
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for name in with_parts(batch, PARTS, "breaths"):
             period, depth, inhaling = (part_stats(batch, f"{name}_{part}") for part in PARTS[1:])
             found |= {

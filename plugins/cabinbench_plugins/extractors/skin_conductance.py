@@ -20,7 +20,7 @@ class SkinConductance(Extractor):
 
     @np.errstate(invalid="ignore", divide="ignore")
     def transform(self, batch: Signals) -> Table:
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for name in with_parts(batch, PARTS, "eda_parts"):
             tonic, phasic, amplitude, rise = (part_stats(batch, f"{name}_{p}") for p in PARTS)
             responses = amplitude.n / (tonic.n / batch.rate / 60)
