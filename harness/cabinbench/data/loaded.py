@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cabinbench.data.fingerprints import fingerprints
 from cabinbench.data.options import matching, relabel
 from cabinbench.data.outline import Ids, Modality, Outline
 from cabinbench.data.recordings import Samples
 from cabinbench.data.shelving import RecordingSet, Shelf
 from cabinbench.data.sources import Ready, Recorded, Source, chunks
+from cabinbench.data.survey import Survey
 from cabinbench.digests import digest
 from cabinbench.errors import InputError, unknown
 
@@ -83,10 +83,6 @@ class Loaded:
         recordings, spans = _ids(owned.rename("recording"), index), None
         if recordings and "start" in index and "end" in index:
             spans = np.column_stack([recordings.codes, index[["start", "end"]].to_numpy(float)])
-        prints = np.zeros(len(index), dtype=np.uint64)
-        for name in self.source.kinds:
-            parts = (self.source.batch(name, part) for part in chunks(self.source, name, index))
-            prints = prints * np.uint64(31) + np.concatenate(list(map(fingerprints, parts)))
         modalities = {name: self._modality(dataset, name) for name in self.source.kinds}
         rows = digest(classes, positive, y, subjects, recordings, domains, spans)
         calibration = digest(
@@ -103,7 +99,9 @@ class Loaded:
             domains=domains,
             folds=folds,
             spans=spans,
-            fingerprints=prints,
+            starts=index["start"].to_numpy(float) if "start" in index else None,
+            file_rows=index["_row"].to_numpy() if "_row" in index else None,
+            surveys={name: self._survey(name) for name in self.source.kinds},
             digest=digest(rows, {name: each.digest for name, each in modalities.items()}),
             rows_digest=digest(rows, calibration),
             stretches_digest=self._stretches_digest(),
@@ -135,6 +133,10 @@ class Loaded:
             streams=tuple(each and each.content for each in held),
             shelved=tuple(each and each.key for each in held),
         )
+
+    def _survey(self, name: str) -> Survey:
+        parts = chunks(self.source, name, self.scored)
+        return Survey.of(self.source.batch(name, part) for part in parts)
 
     def _stretches_digest(self) -> str:
         if not isinstance(self.source, Recorded):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cabinbench.data.streams import StreamLayout
+from cabinbench.data.survey import Survey
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,9 @@ class Outline:
     domains: Ids | None
     folds: Ids | None
     spans: np.ndarray | None  # recording, start and end
-    fingerprints: np.ndarray  # equal for samples of equal content; 0 for one without any
+    starts: np.ndarray | None  # in seconds, even where recordings are unknown
+    file_rows: np.ndarray | None  # where a table's samples stand in its file
+    surveys: Mapping[str, Survey]  # what the audit keeps of each modality
     digest: str  # of the samples and their labels
     rows_digest: str  # of the labels and ids alone
     stretches_digest: str  # of where other windows than the scored ones could lie

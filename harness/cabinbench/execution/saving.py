@@ -7,6 +7,7 @@ import numpy as np
 
 from cabinbench.cache import Cached
 from cabinbench.data.outline import Ids
+from cabinbench.evaluation.audit import outlier_messages
 from cabinbench.execution.execute import Failure
 from cabinbench.experiment.graph.fits import Outcome
 from cabinbench.experiment.rows import RowPlan, TablePlan
@@ -47,7 +48,10 @@ def save_fold(
     import pyarrow as pa
 
     if isinstance(ending, Failure):
-        failed = FoldRecord(status="failed", error=ending.error, traceback=ending.traceback)
+        error = ending.error
+        if row.work and (cells := outlier_messages(row.work.table.outline)):
+            error += f" (a possible cause: {cells[0]})"
+        failed = FoldRecord(status="failed", error=error, traceback=ending.traceback)
         store.add_fold(row.record, failed | {"seed": seed, "fold": fold})
         return
     assert row.work

@@ -148,14 +148,14 @@ def findings(tmp_path, change=None, dataset=None, **keys):
     [
         (None, set()),
         (lambda d: pd.concat([d, d[:60:20].assign(driver="d05")]), {"duplicates"}),
-        (lambda d: d.assign(eye_b=d["state"].str[1].astype(int) * 7), {"giveaway"}),
+        (lambda d: d.assign(eye_b=d["state"].str[1].astype(int) * 7), {"shortcut"}),
         (lambda d: d.assign(eye_b=1.0), set()),
         (lambda d: d.assign(state=np.where(d.index < 5, "rare", d["state"])), {"missing_class"}),
         (lambda d: d.assign(state=d.index // 10 % 2, driver=d.index // 10), {"subject_decides"}),
     ],
 )
 def test_the_audit_names_each_planted_leak_and_no_other(tmp_path, change, checks):
-    assert findings(tmp_path, change) == (False, checks)
+    assert findings(tmp_path, change) == ("duplicates" in checks, checks)
 
 
 @pytest.mark.parametrize(

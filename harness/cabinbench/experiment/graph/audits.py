@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cabinbench.contracts.blocks import Blocks
-from cabinbench.evaluation.giveaway import giveaways
+from cabinbench.evaluation.audit import audit_features
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
 from cabinbench.experiment.graph.features import Features
 from cabinbench.experiment.graph.folds import Design
@@ -30,4 +30,4 @@ class FeatureAudit(Node[tuple[Finding, ...]]):
             return ()
         blocks = join([branch for branch, _ in self.features], tables)
         assert isinstance(blocks, Blocks)
-        return giveaways(blocks, folded.outline.y)
+        return tuple(audit_features(folded.outline, folded.splits, blocks))
