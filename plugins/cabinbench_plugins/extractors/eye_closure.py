@@ -28,6 +28,7 @@ class EyeClosure(Extractor):
     yawn_seconds: PositiveFloat = 2.0
 
     kinds = ("signal",)
+    example_channels = ("left_eye", "right_eye", "mouth")
 
     def transform(self, batch: Signals) -> Table:
         opening = batch.values[:, matching(batch, self.eyes)].mean(axis=1)

@@ -158,6 +158,12 @@ def test_output_depends_only_on_the_declared_stretch(talk, start):
 
 
 @real_data
+def test_the_drawn_face_is_tracked_and_blinks_so_that_its_check_can_fail():
+    streams = FaceTrack().transform(FaceTrack().specimen(4))
+    assert (len(streams["face"].time), len(streams["eye"].start)) == (40, 2)
+
+
+@real_data
 def test_no_frames_and_tiny_pictures_give_empty_streams():
     for pictures in ([], [np.zeros((1, 500), dtype=np.uint8)]):
         streams = tracked(pictures)[0]

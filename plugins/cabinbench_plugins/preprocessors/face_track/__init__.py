@@ -99,12 +99,15 @@ def _blinks(time: np.ndarray, opening: np.ndarray) -> EventLog:
 
 
 def _note(context: Context, head: np.ndarray, seconds_shared: int, rate: float) -> None:
+    is_video = len(head) > 1  # still pictures come one by one, so none knows the count
     if lost := int(np.isnan(head[:, 0]).sum()):
-        context.report.note(f"face_track found no driver's face in {lost} of {len(head)} frames")
+        where = f"{lost} of {len(head)} frames" if is_video else "some pictures"
+        context.report.note(f"face_track found no driver's face in {where}, which are missing")
     if seconds_shared:
+        where = f"{seconds_shared} s" if is_video else "some pictures"
         context.report.note(
-            f"face_track saw several faces in {seconds_shared} s and followed the largest; "
+            f"face_track saw several faces in {where} and followed the largest; "
             "if that is not the driver's, set its `region`"
         )
-    if len(head) > 1 and rate < eyelids.SLOWEST_FOR_BLINKS:
+    if is_video and rate < eyelids.SLOWEST_FOR_BLINKS:
         context.report.note(f"face_track misses blinks at {rate:g} frames a second")
