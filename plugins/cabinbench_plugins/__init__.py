@@ -33,6 +33,7 @@ EXTRACTORS = {
     "identity": "identity:Identity",
     "window_stats": "window_stats:WindowStats",
     "dynamics": "dynamics:Dynamics",
+    "drift": "drift:Drift",
     "eye_events": "eye_events:EyeEvents",
     "steering_reversals": "steering_reversals:SteeringReversals",
     "eeg_wavelet": "eeg_wavelet:EegWavelet",
