@@ -186,11 +186,18 @@ def fetch(dataset: str) -> None:
 
 
 @app.command()
-def inspect(dataset: str, plugins: Plugins = None) -> None:
-    """Show what is read of a dataset, before any training."""
+def inspect(
+    dataset: Annotated[str, Argument(help="A dataset, a description, a data file or a folder.")],
+    output: Annotated[Path | None, Option(help="An .html page of a few recordings.")] = None,
+    preprocess: Annotated[str | None, Option(help="As for run.")] = None,
+    extractor: Annotated[str | None, Option(help="As for run.")] = None,
+    plugins: Plugins = None,
+) -> None:
+    """Show what is read of a dataset or a file; of a folder, print a first description."""
     from cabinbench.api import inspection
 
-    print(inspection.inspect(dataset, plugins))
+    axes = {"preprocess": preprocess, "extractor": extractor}
+    print(inspection.inspect(dataset, plugins, output=output, **axes))
 
 
 @app.command()

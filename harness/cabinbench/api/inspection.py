@@ -1,89 +1,173 @@
 """A look at a dataset before any training: what was read, and what was left out."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
+from cabinbench.api.contents import channel_summary, emptiness, extent
 from cabinbench.cache import Cache
-from cabinbench.data.events import Events
-from cabinbench.data.signals import Signal, Signals
+from cabinbench.data.loaded import INSPECTING, Loaded
+from cabinbench.data.outline import Outline
 from cabinbench.data.sources import Recorded
-from cabinbench.data.table import Table
+from cabinbench.errors import InputError
+from cabinbench.experiment.drafting import Drafter
+from cabinbench.experiment.graph.datasets import Load
 from cabinbench.experiment.graph.evaluator import Evaluator
 from cabinbench.experiment.matrix import Matrix
 from cabinbench.experiment.reading import AxisReader
+from cabinbench.files import atomic
+from cabinbench.pipeline.pipeline import Pipeline
+from cabinbench.registry.discovery import Registry
 
-if TYPE_CHECKING:
-    from cabinbench.data.loaded import Loaded
+SHOWN_CHANNELS = 40
 
 
 @dataclass(frozen=True, eq=False)
 class Inspection:
-    """Samples by subject and class, each modality and channel, and what was left out."""
+    """Samples by subject and class, each modality and channel, and what was left out.
+
+    `description` is the text that was drafted to read a bare file or folder.
+    """
 
     headline: str
     samples: pd.DataFrame
     modalities: pd.DataFrame
     channels: pd.DataFrame
     dropped: dict[str, int]
+    notes: list[str] = field(default_factory=list)
+    description: str = ""
 
     def __str__(self) -> str:
-        def shown(frame: pd.DataFrame) -> str:
-            cells = frame.astype(object).where(frame.notna(), None).reset_index()
-            options: dict[str, Any] = {"floatfmt": ".4g", "disable_numparse": [0]}
-            return str(tabulate(cells.values.tolist(), list(cells), **options))
-
-        parts = [self.headline, shown(self.samples), shown(self.modalities)]
+        parts = [self.headline, _shown(self.samples), _shown(self.modalities), *self.notes]
         if len(self.channels):
-            more = f"\nand {len(self.channels) - 40} more" if len(self.channels) > 40 else ""
-            parts.append(shown(self.channels.head(40)) + more)
+            more = len(self.channels) - SHOWN_CHANNELS
+            shown = _shown(self.channels.head(SHOWN_CHANNELS))
+            parts.append(shown + (f"\nand {more} more" if more > 0 else ""))
         dropped = [f"  {count:,} {cause}" for cause, count in self.dropped.items()]
-        return "\n\n".join([*parts, "\n".join(["Left out:", *(dropped or ["  nothing"])])])
+        parts.append("\n".join(["Left out:", *(dropped or ["  nothing"])]))
+        return "\n\n".join([*parts, self.description]).rstrip()
 
 
-def inspect(dataset: Any, plugins: Any = None) -> Inspection:
-    """Read a dataset as a run would, and describe it."""
-    matrix = Matrix.read(None, dataset=[dataset], plugins=plugins)
-    data = AxisReader(matrix).dataset(matrix.keys.dataset[0]).load.open(Evaluator(Cache()))
-    outline, index = data.outline, data.scored
-    counts = pd.crosstab(index["subject"].fillna("unknown"), index["label"])[list(outline.classes)]
+def inspect(
+    dataset: Any,
+    plugins: Sequence[str | Path] | None = None,
+    *,
+    output: str | Path | None = None,
+    preprocess: str | None = None,
+    extractor: str | None = None,
+) -> Inspection | str:
+    """Read a dataset as a run would, and describe it. It needs no labels.
+
+    `dataset` may also be a description's path, or one data file. `output` is an .html page that
+    draws a few recordings. Without it, a folder gives the text of a first description.
+    """
+    if output and Path(output).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output} must end in .html; to save the text, redirect it to a file")
+    registry, description = Registry(Matrix.read(None, plugins=plugins).plugins), ""
+    if path := _bare_path(dataset, registry):
+        dataset, description = _drafted(path, registry)
+        if path.is_dir() and not output:
+            return description.rstrip()
+    keys = {"plugins": plugins, "preprocess": preprocess, "extractor": extractor}
+    matrix = Matrix.read(None, dataset=[dataset], **keys)
+    reader, values = AxisReader(matrix), next(matrix.combinations()).values
+    load = reader.dataset(str(values["dataset"])).load
+    data = Load(load.dataset, {**load.options, INSPECTING: True}).open(Evaluator(Cache()))
+    if output and not isinstance(data.source, Recorded):
+        raise InputError("this dataset gives ready samples, so it has no recordings to draw")
+    blueprint = Drafter(reader, data.outline).inputs(values)
+    if blueprint.is_open:
+        raise InputError("choose needs folds to choose on; name one option")
+    seen = _inspection(data, blueprint.assemble(), description)
+    if output and isinstance(data.source, Recorded):
+        from cabinbench.api.timelines import page
+
+        with atomic(Path(output)) as draft:
+            draft.write_text(page(data.source, data.units, str(seen)), encoding="utf-8")
+    return seen
+
+
+def _bare_path(given: object, registry: Registry) -> Path | None:
+    """Return the file or folder that is meant, if it is no dataset as a matrix names one."""
+    if not isinstance(given, str):
+        return given if isinstance(given, Path) else None
+    names = {entry.name for entry in registry.entries if entry.kind == "dataset"}
+    if given in names or given.endswith("]"):
+        return None
+    path = Path(given).expanduser()
+    # A word is a misspelt dataset, and so is module:Class.
+    return path if path.exists() or not re.fullmatch(r"\w+|.+:\w+", given) else None
+
+
+def _drafted(path: Path, registry: Registry) -> tuple[dict[str, Any], str]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    for entry in (entry for entry in registry.entries if entry.kind == "dataset"):
+        if draft := getattr(entry.load(), "draft", lambda _: None)(path):
+            return {"use": entry.name, **draft[0]}, draft[1]
+    raise InputError(f"no installed dataset can tell how to read {path}")
+
+
+def _inspection(data: Loaded, pipeline: Pipeline, description: str) -> Inspection:
+    outline, rows = data.outline, data.scored
+    modalities, channels, notes = {}, [], []
+    for name, about in outline.modalities.items():
+        empty, tried = emptiness(data.source, name, rows, pipeline)
+        if tried < len(rows):
+            notes.append(f"The features of {name} were tried on {tried:,} of the samples.")
+        types = f" ({', '.join(about.layout.names)})" if about.kind == "events" else ""
+        modalities[name] = {
+            "kind": about.kind + types,
+            "extractor": _extractors(pipeline, name),
+            "samples without": empty,
+        } | extent(data.source, name, rows)
+        summary = channel_summary(data.source, name, rows)
+        summary.insert(0, "unit", [data.units.get(name, {}).get(each) for each in summary.index])
+        channels.append(summary.add_prefix(f"{name}.", axis=0))
+    if len(outline.classes) < 2:
+        notes.append("A score needs two classes or more.")
+    counts = pd.crosstab(rows["subject"].fillna("unknown"), rows["label"])[list(outline.classes)]
     total = counts.sum().to_frame("all").T
-    samples = pd.concat([counts, total] if outline.subjects else [total]).rename_axis("subject")
-    known = {"subjects": outline.subjects, "recordings": outline.recordings}
-    known |= {"domains": outline.domains, "official folds": outline.folds}
-    facts = [f"{len(outline):,} samples", *(f"{len(i.names)} {n}" for n, i in known.items() if i)]
-    facts += ["simulated"] if outline.simulated else []
-    about = filter(None, [", ".join(facts), outline.caveat, outline.citation, outline.licence])
-    described = [_describe(data, name) for name in outline.modalities]
     return Inspection(
-        "\n".join(about),
-        samples,
-        pd.DataFrame([modality for modality, _ in described]).set_index("modality"),
-        pd.concat([channels for _, channels in described]).rename_axis("channel"),
-        {cause: count for cause, count in data.dropped.items() if count},
+        _headline(outline),
+        pd.concat([counts, total] if outline.subjects else [total]).rename_axis("subject"),
+        pd.DataFrame(list(modalities.values()), list(modalities), dtype=object).rename_axis(
+            "modality"
+        ),
+        pd.concat(channels).rename_axis("channel"),
+        dict(outline.dropped),
+        notes,
+        description,
     )
 
 
-def _describe(data: "Loaded", name: str) -> tuple[dict[str, Any], pd.DataFrame]:
-    batch, about = data.source.batch(name, data.scored), data.outline.modalities[name]
-    facts: dict[str, Any] = {"modality": name, "kind": about.kind, "extractor": about.extractor}
-    facts |= {"samples without": int((~batch.present).sum()), "Hz": None, "gaps": None}
-    channels = pd.DataFrame()
-    if isinstance(batch, Signals):
-        rates = np.unique(batch.rate[batch.present].round(2))
-        facts["Hz"] = " to ".join(dict.fromkeys(f"{rate:g}" for rate in (*rates[:1], *rates[-1:])))
-    if isinstance(data.source, Recorded):
-        streams = (data.source.stream(at, name) for at in data.scored["_at"].unique())
-        gaps = [max(len(s.covered()) - 1, 0) for s in streams if isinstance(s, Signal)]
-        facts["gaps"] = sum(gaps) if gaps else None
-    if isinstance(batch, Signals | Table):
-        names = batch.channels if isinstance(batch, Signals) else batch.columns
-        values = pd.DataFrame(batch.values, columns=[f"{name}.{column}" for column in names])
-        summary = {"missing %": 100 * values.isna().mean(), "min": values.min()}
-        channels = pd.DataFrame(summary | {"median": values.median(), "max": values.max()})
-    if isinstance(batch, Events):
-        facts["kind"] = f"events ({', '.join(batch.types)})"
-    return facts, channels
+def _extractors(pipeline: Pipeline, modality: str) -> str:
+    branches = (branch for branch in pipeline.branches if branch.modality == modality)
+    chains = dict.fromkeys("+".join(stage.name for stage in each.stages) for each in branches)
+    before = pipeline.preprocessing.get(modality)
+    return " & ".join(chains) + (f" after {before.name}" if before else "")
+
+
+def _headline(outline: Outline) -> str:
+    known = {"subject": outline.subjects, "recording": outline.recordings}
+    known |= {"domain": outline.domains, "official fold": outline.folds}
+    counts = {"sample": len(outline)} | {name: len(ids.names) for name, ids in known.items() if ids}
+    facts = [f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items()]
+    facts += ["simulated"] if outline.simulated else []
+    return "\n".join(
+        filter(None, [", ".join(facts), outline.caveat, outline.citation, outline.licence])
+    )
+
+
+def _shown(frame: pd.DataFrame) -> str:
+    """Lay a table out as text, without the columns that are empty."""
+    frame = frame.dropna(axis=1, how="all")
+    cells = frame.astype(object).where(frame.notna(), None).reset_index()
+    formats = [",.10g" if name == "seconds" else ".4g" for name in cells]
+    options: dict[str, Any] = {"floatfmt": formats, "intfmt": ",", "disable_numparse": [0]}
+    return str(tabulate(cells.values.tolist(), list(cells), **options))

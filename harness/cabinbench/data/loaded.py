@@ -19,6 +19,8 @@ from cabinbench.errors import InputError, unknown
 if TYPE_CHECKING:
     from cabinbench.contracts.dataset import Dataset
 
+INSPECTING = "inspecting"  # an option under which one class, or none, is no error
+
 
 class Loaded:
     """A dataset that has been read. Folds are made of `scored`; `calibration` has no labels."""
@@ -27,11 +29,14 @@ class Loaded:
         self, dataset: "Dataset", options: Mapping[str, Any], shelf: Shelf | None = None
     ) -> None:
         self.source = read_source(dataset, options, shelf)
-        self.dropped = dict(dataset.dropped)
+        self.dropped, self.units = dict(dataset.dropped), dataset.units
         if isinstance(self.source, Recorded):
             self.dropped["stretches shorter than a window"] = self.source.too_short
         index = self.source.index
-        labels, classes = relabel(index["label"], dataset.classes, options.get("classes"))
+        declared = dataset.classes
+        if options.get(INSPECTING) and index["label"].isna().all():
+            index, declared = index.assign(label="no label"), None
+        labels, classes = relabel(index["label"], declared, options.get("classes"))
         self._where = options.get("where") or {}
         kept = matching(index, self._where)
         labelled = labels.notna().to_numpy()
@@ -42,7 +47,7 @@ class Loaded:
         self.calibration = index[index["label"].isna()].reset_index(drop=True)
         occurring = set(self.scored["label"].unique())
         classes = [name for name in classes if name in occurring]
-        if len(classes) < 2:
+        if len(classes) < (1 if options.get(INSPECTING) else 2):
             raise InputError(f"a score needs two classes or more, and the samples have {classes}")
         positive = options.get("positive")
         if positive is not None and positive not in classes:

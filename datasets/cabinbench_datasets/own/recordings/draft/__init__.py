@@ -46,7 +46,7 @@ def draft(path: Path) -> str:
         top.append(f"window = {WINDOW}  # seconds")
     labelled = any(each.guess.role == "labels" for each in working) or _name_classes(working)
     parts = [INTRODUCTION + "\n".join(top), *(section.text(folder) for section in drafted)]
-    parts += [] if labelled else [NO_LABELS]
+    parts += [] if labelled or not path.is_dir() else [NO_LABELS]
     if problems:
         more = [f"and {len(problems) - 5:,} more files"] if len(problems) > 5 else []
         parts.append("\n".join(comment(f"Left out: {line}") for line in [*problems[:5], *more]))

@@ -81,9 +81,8 @@ def sections(group: Group, layout: Layout) -> Iterator[Section]:
         guess = Guess()
         if kind == "image":
             guess.without_clock()
-        sound = kind == "video" and group.reader.read(path).sound
-        more = ['For their sound, add a modality with the same files and track = "sound".']
-        yield Section(name, guess, layout, [count, *(more if sound else [])])
+        more = ['If they have sound, add a modality with the same files and track = "sound".']
+        yield Section(name, guess, layout, [count, *(more if kind == "video" else [])])
 
 
 def _device_sections(
