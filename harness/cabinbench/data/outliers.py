@@ -43,7 +43,7 @@ def outliers(batch: Batch) -> list[Outlier]:
     # Spikes are a signal's nature and sorting it is slow, so only codes are looked for.
     ends = np.array([np.fmin.reduce(batch.values), np.fmax.reduce(batch.values)])
     in_windows = []
-    for channel in np.flatnonzero(_coded(ends).any(axis=0)):
+    for channel in np.flatnonzero(_coded(ends).any(axis=0)).tolist():
         if at := _outlier(batch.values[:, channel], batch.channels[channel]):
             windows = np.flatnonzero((batch.lo <= at.sample) & (at.sample < batch.hi))
             in_windows += [at._replace(sample=int(window)) for window in windows[:1]]

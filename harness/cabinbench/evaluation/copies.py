@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cabinbench.contracts.protocols import Split
+from cabinbench.data.fingerprints import LARGEST
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
@@ -34,7 +35,7 @@ def copies(
     known = ~np.isnan(fingerprints)
     if not known.any():
         return 0, 0
-    values = np.nan_to_num(fingerprints[:, known.any(axis=0)], nan=np.finfo(np.float32).min)
+    values = np.nan_to_num(fingerprints[:, known.any(axis=0)], nan=-LARGEST)
     values = np.ascontiguousarray(values + 0)  # -0 becomes 0
     whole_rows = values.view(f"V{values[0].nbytes}").ravel()
     _, first, row_of, repeats = np.unique(whole_rows, True, True, True)
