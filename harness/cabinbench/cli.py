@@ -293,7 +293,7 @@ def prune(
     from cabinbench.api.pruning import prune
 
     removals = prune(folder, row or (), delete=yes)
-    print(*removals or ["Nothing to remove."], sep="\n")
+    print("\n".join(map(str, removals)) or "Nothing to remove.")
     if removals:
         print("These were removed." if yes else "To remove these, add --yes.")
 

@@ -1,4 +1,4 @@
-"""Telling installed libraries, whose version stands for their code, from plugins and users' code."""
+"""Telling installed libraries, whose version stands for their code, from plugins' code."""
 
 import importlib.metadata
 import os

@@ -47,7 +47,7 @@ class Recorder:
 
     @property
     def trace(self) -> Trace:
-        files = {}
+        files: dict[str, str] = {}
         for site, reads in _reads.items():
             # A plugin may keep a file in memory, from its import or from an earlier fit.
             if site not in self.sites and any(source in self.sources for source, _ in site):

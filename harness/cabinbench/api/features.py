@@ -40,8 +40,9 @@ def features(dataset: Any, output: str | Path | None = None, **keys: Any) -> pd.
         pipeline = blueprint.assemble()
         if learning := [branch for branch in pipeline.branches if branch.fitted]:
             raise InputError(
-                f"{learning[0].fitted[0].name} learns from the data, so its features of all samples "
-                f"would leak; name another extractor for '{learning[0].stream}', or other modalities"
+                f"{learning[0].fitted[0].name} learns from the data, so its features of all "
+                f"samples would leak; name another extractor for '{learning[0].stream}', or other "
+                "modalities"
             )
         builder = GraphBuilder(load, outline, session.machine)
         supplies = [builder.supply(pipeline, branch) for branch in pipeline.branches]

@@ -14,7 +14,7 @@ RATE, AUDIO_RATE, FRAME_RATE = 128, 8000, 10
 
 
 def made_up(kind: str, seconds: float) -> Iterator[Stream]:
-    """Streams to try in turn. The signal has beats, breaths and jumps, so that any detector fires."""
+    """Streams to try in turn. The signal has beats, breaths and jumps for any detector to find."""
     random = np.random.default_rng(0)
     if kind == "signal":
         time = np.arange(int(seconds * RATE)) / RATE
@@ -46,7 +46,7 @@ def stretch(stream: Stream, start: float, end: float) -> Stream:
         bounds = (np.array([start, end]) - stream.start) * rate
         lo, hi = bounds.clip(0, len(wave)).astype(int).tolist()
         return Sound(wave[lo : hi + 1], rate, stream.start + lo / rate)
-    part = slice(np.searchsorted(stream.time, start), np.searchsorted(stream.time, end, "right"))
+    part = slice(int(stream.time.searchsorted(start)), int(stream.time.searchsorted(end, "right")))
     if isinstance(stream, Frames):
         return Frames(stream.time[part], stream.pictures[part], stream.rate)
     return Signal(stream.time[part], stream.values[part], stream.channels, stream.rate)

@@ -24,7 +24,7 @@ RATE, SECONDS = 128, 2
 
 
 def specimen(form: str, gaps: bool, channels: Sequence[str] = CHANNELS) -> Any:
-    """Samples as a kind of modality, as "blocks" or as "samples"; with `gaps`, parts are missing."""
+    """Inputs of a kind of modality, or "blocks" or "samples". With `gaps`, parts are missing."""
     if form == "samples":
         return {
             name: specimen("signal", gaps and name == "gaze", channels)

@@ -135,8 +135,8 @@ class Loaded:
             digest=source.digest(name, self.scored),
             calibration_digest=source.digest(name, self.calibration),
             size=source.size(name, self.scored),
-            streams=tuple(each and each.content for each in held),
-            shelved=tuple(each and each.key for each in held),
+            streams=tuple(each.content if each else None for each in held),
+            shelved=tuple(each.key if each else None for each in held),
         )
 
     def _survey(self, name: str) -> Survey:

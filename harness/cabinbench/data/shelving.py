@@ -55,7 +55,7 @@ class RecordingSet:
         held = self.held[number].get(modality)
         if held and held.key and self.shelf:
             return self.shelf.get(held.key)
-        return held and held.stream
+        return held.stream if held else None
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"shelf": None, "file_digests": {}}

@@ -144,7 +144,7 @@ class Recorded:
     def digest(self, modality: str, rows: pd.DataFrame) -> str:
         """The digest of these windows' times, and of the whole streams that they lie in."""
         pieces = _pieces(rows, lambda at: self.stream(at, modality))
-        count = 1 + np.count_nonzero(np.diff(rows["_at"].to_numpy()))
+        count = 1 + int(np.count_nonzero(np.diff(rows["_at"].to_numpy())))
         return digest(Lazy(count, pieces), files=self.recordings.file_digests)
 
     def _check_window(self) -> None:

@@ -67,7 +67,7 @@ class Cluster:
 
     @property
     def cores(self) -> int:
-        """The workers' threads, counted anew now and then, since a batch system adds and removes workers."""
+        """The workers' threads, counted often since a batch system adds and removes workers."""
         if time.monotonic() - self._counted > RECOUNT_SECONDS:
             self._cores, self._counted = sum(self._client.nthreads().values()), time.monotonic()
         return max(self._cores, 1)
@@ -105,7 +105,7 @@ class Cluster:
             self._client.close()
 
     def _stored(self, reads: Iterable[Node[object]]) -> dict[str, Node[object]]:
-        """The cached nodes that a job will ask for, directly or through nodes that are not stored."""
+        """The cached nodes that a job will ask for, also through nodes that are not stored."""
         seen: set[Node[object]] = set()  # by identity: two of one key can stand on other datasets
         found, waiting = {}, list(reads)
         while waiting:

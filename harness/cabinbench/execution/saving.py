@@ -93,7 +93,7 @@ def _record(outcome: Outcome, seed: int, fold: int) -> FoldRecord:
         for log in logs
         for note in log.report.notes or ()
     ]
-    errors = (trial.get("error") for trial in (outcome.tuning or {}).get("trials", ()))
+    errors = (trial.get("error") for trial in (outcome.tuning["trials"] if outcome.tuning else ()))
     notes += [f"a trial failed: {error}" for error in errors if error]
     return FoldRecord(
         status="ok",

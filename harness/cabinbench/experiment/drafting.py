@@ -110,7 +110,7 @@ class Drafter:
         return options[0]
 
     def _extractors(self, text: str, streams: list[_Stream], tuning: bool) -> dict[str, Part]:
-        """Each stream's extractors: those named for it or its modality, for its kind, or its own."""
+        """Each stream's extractors: those named for it, its modality or its kind, or its own."""
         given, found = self._reader.assignment("extractor", text, tuning), {}
         chosen = {stream.modality for stream in streams}
         known = [*self._outline.modalities, *(stream.name for stream in streams)]
@@ -136,7 +136,7 @@ class Drafter:
         return found
 
     def _own_extractor(self, stream: _Stream, tuning: bool) -> Part:
-        """The first that suits it of the dataset's, the preprocessor's, the sensor's, the kind's."""
+        """The first default that suits: the dataset's, preprocessor's, sensor's or kind's."""
         about, kind = self._outline.modalities[stream.modality], stream.output.kind
         usual = (self._defaults.get(name or "", Defaults()) for name in (about.sensor, kind))
         texts = [about.extractor, stream.output.extractor, *(each.extractor for each in usual)]

@@ -29,7 +29,7 @@ def of_components(components: Iterable[Configured]) -> dict[str, Ingredient]:
 def of_dataset(
     text: str, base: str, load: Load, content: str, reads: Mapping[str, str]
 ) -> dict[str, Ingredient]:
-    """A dataset counts by the samples that it gives. Its files and code tell when to doubt those."""
+    """The digest of a dataset's samples, with the files and code whose change may alter them."""
     has_paths = any(isinstance(part, Path) for part in walk(load.dataset))
     files = {**load.files, **load.dataset.about.sources, **reads}
     ingredient = Ingredient(label="its data", digest=content, files=files)

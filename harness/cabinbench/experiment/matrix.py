@@ -43,7 +43,7 @@ def _text(value: Any) -> str:
 
 
 def _field(axis: Axis) -> Any:
-    """An axis as a field of pydantic's: a list of values, of which a lone one may be written bare."""
+    """An axis as a pydantic field: a list of values, of which a lone one may be written bare."""
     value: Any = Annotated[str, BeforeValidator(_text)]
     if isinstance(axis.type, Whole):
         value = Annotated[int, Field(ge=axis.type.least, lt=2**32)]
@@ -87,7 +87,7 @@ class Combination:
 
 @dataclass(frozen=True)
 class Matrix:
-    """A checked matrix. Paths in the file start at `folder`, those in `flags` at the working one."""
+    """A checked matrix. Its paths start at `folder`, or for `flags` at the working directory."""
 
     keys: MatrixKeys
     folder: Path

@@ -21,6 +21,7 @@ from cabinbench.pipeline.parts import Ask
 from cabinbench.pipeline.pipeline import Pipeline
 from cabinbench.registry.configured import keyed
 from cabinbench.store.metrics import confusion, score
+from cabinbench.store.records import SearchRecord, TrialRecord
 
 MAX_GRID = 10_000
 RANDOM_TRIALS = 5
@@ -138,7 +139,7 @@ class Tuned(Node[Outcome]):
         search = StageLog("search", self.search.sampler, fit_s=seconds)
         return replace(outcome, tuning=tuning, search=search)
 
-    def choose(self, evaluator: Evaluator) -> tuple[Pipeline, dict[str, object], float]:
+    def choose(self, evaluator: Evaluator) -> tuple[Pipeline, SearchRecord, float]:
         """The best setting (the earliest among equals), the search's record, and its seconds."""
         trials = Trials(self, evaluator, self._inner_folds(evaluator))
         with evaluator.thrifty():
@@ -151,9 +152,13 @@ class Tuned(Node[Outcome]):
         complete = [trial for trial in trials.records if trial["state"] == "complete"]
         if not complete:
             raise trials.errors[0]
-        best = max(complete, key=lambda trial: trial["score"])["params"]
-        record = {"metric": self.search.metric, "inner_folds": len(trials.folds)}
-        record |= {"chosen": best, "trials": trials.records}
+        best = max(complete, key=lambda trial: trial["score"] or 0.0)["params"]
+        record = SearchRecord(
+            metric=self.search.metric,
+            inner_folds=len(trials.folds),
+            chosen=best,
+            trials=trials.records,
+        )
         return self.blueprint.settle(given(best)).assemble(), record, trials.seconds
 
     def on(self, fold: Fold) -> "Tuned":
@@ -208,7 +213,7 @@ class Trials:
 
     def __init__(self, tuned: Tuned, evaluator: Evaluator, folds: list[InnerFold]) -> None:
         self.tuned, self.evaluator, self.folds = tuned, evaluator, folds
-        self.records: list[dict[str, Any]] = []
+        self.records: list[TrialRecord] = []
         self.errors: list[Exception] = []
         self._builder = tuned.builder(evaluator)
         self._logs: dict[tuple[object, ...], float] = {}
@@ -220,8 +225,8 @@ class Trials:
 
     def run(
         self, ask: Ask, hopeless: Callable[[int, float], bool] = lambda *_: False
-    ) -> dict[str, Any]:
-        record: dict[str, Any] = {"params": {}, "score": None, "state": "complete"}
+    ) -> TrialRecord:
+        record: TrialRecord = {"params": {}, "score": None, "state": "complete"}
         self.records.append(record)
         blueprint = self.tuned.blueprint.settle(
             lambda name, *rest: record["params"].setdefault(name, ask(name, *rest))

@@ -99,7 +99,7 @@ def _refuse_if_changed(store: Store, row: RowRecord, now: RowPlan, evaluator: Ev
 
 
 def _repeats(store: Store, row: RowRecord, now: RowPlan, evaluator: Evaluator) -> bool:
-    """Whether today's code gives the stored labels of the first fold; format 1 has no other proof."""
+    """Whether today's code gives the first fold's stored labels; format 1 has no other proof."""
     import pyarrow.parquet as pq
 
     work = now.work

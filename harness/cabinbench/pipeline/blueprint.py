@@ -13,7 +13,7 @@ from cabinbench.registry.configured import Choose, Configured, components_in, wa
 
 @dataclass(frozen=True, eq=False)
 class Blueprint:
-    """The parts of a pipeline on one dataset. Any of them may hold a `Choose` or a space to tune."""
+    """The parts of a pipeline on one dataset. Any may hold a `Choose` or a space to tune."""
 
     kinds: Mapping[str, str]  # of each modality
     preprocess: Mapping[str, Part]  # by modality

@@ -57,7 +57,7 @@ def check_rows_are_independent(stage: Stage, X: Data, result: Data, context: Con
         if isinstance(stage, Extract):
             advice = "use each sample alone, with `history` for its past, or learn in fit"
         raise PluginError(
-            f"{stage.name} leaks: a row's result depends on the other rows that it is given; {advice}"
+            f"{stage.name} leaks: a row's result depends on the other rows it is given; {advice}"
         )
 
 

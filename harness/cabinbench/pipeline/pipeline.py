@@ -74,7 +74,8 @@ class Pipeline:
     @property
     def access(self) -> Access:
         """What it may see of the test driver, as its components declare."""
-        levels = [each.access for each in (*self.components, *self.preprocessing.values())]
+        levels = [component.access for component in self.components]
+        levels += [chain.access for chain in self.preprocessing.values()]
         return widest([*levels, "causal"] if any(b.history for b in self.branches) else levels)
 
     @cached_property
@@ -167,7 +168,7 @@ def looked_back(batch: Batch, lookback: float | None, history: float) -> Batch:
 
 
 def join(branches: Sequence[Branch], outputs: Sequence[Data], blank: str | None = None) -> Data:
-    """The branches' tables side by side, or their raw samples by stream; `blank` hides a modality."""
+    """The branches' tables side by side, or their samples by stream. `blank` hides a modality."""
     batches = [output for output in outputs if isinstance(output, Batch)]
     batches = [X.blank() if b.modality == blank else X for b, X in zip(branches, batches)]
     if not branches[0].stages:
@@ -191,7 +192,7 @@ def join(branches: Sequence[Branch], outputs: Sequence[Data], blank: str | None 
 def join_fold(
     branches: Sequence[Branch], outputs: Sequence[FoldData], blanks: bool = False
 ) -> FoldData:
-    """`join` on each side of a fold. With `blanks`, the test side also comes without each modality."""
+    """`join` on each side of a fold. `blanks` adds the test side without each modality."""
     train = join(branches, [data.train for data in outputs])
     if not present(train).any():
         raise InputError(

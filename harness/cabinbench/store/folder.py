@@ -218,7 +218,10 @@ class Store:
     def _versions(self, row: RowRecord) -> list[RowRecord]:
         """All that are stored under this row's id, the current one first."""
         path = self._results(row).with_name("row.json")
-        return [current := self._row(path), *self.earlier(current)] if path.exists() else []
+        if not path.exists():
+            return []
+        current = self._row(path)
+        return [current, *self.earlier(current)]
 
     def _row(self, path: Path) -> RowRecord:
         stored = _read(path)

@@ -93,6 +93,24 @@ class Cost(TypedDict):
     peak_mb: float | None
 
 
+class TrialRecord(TypedDict):
+    """One setting that a search tried, with its score on the inner folds so far."""
+
+    params: dict[str, Any]
+    score: float | None
+    state: Literal["complete", "pruned", "failed"]
+    error: NotRequired[str]
+
+
+class SearchRecord(TypedDict):
+    """The tuning within one fold."""
+
+    metric: str
+    inner_folds: int
+    chosen: dict[str, Any]
+    trials: list[TrialRecord]
+
+
 class FoldRecord(TypedDict, total=False):
     """One fold of one seed. A failed one has `error` and `traceback` in place of results."""
 
@@ -111,6 +129,4 @@ class FoldRecord(TypedDict, total=False):
     # Each has `stage`, `component`, `kind` and `title`. A "curve" has `x`, `lines`, `x_label` and
     # `y_label`; a "ranking" `names` and `values`; a selector's "columns" the `names` that it kept.
     exhibits: list[dict[str, Any]]
-    # `metric`, `inner_folds`, `chosen` (a name to a value), and `trials`, each with `params`,
-    # `score` (or null) and `state`: "complete", "pruned" or "failed".
-    tuning: dict[str, Any] | None
+    tuning: SearchRecord | None

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Load(Node["Loaded"]):
-    """Reads the recordings one at a time, puts their large streams in the cache, and indexes them."""
+    """Reads and indexes the recordings one at a time, and puts large streams in the cache."""
 
     passes_trace = False
 
@@ -72,7 +72,7 @@ class Summary(Node[Outline]):
 
 
 class ShelvedStream(Node[Stream]):
-    """One large stream of one recording. `Load` writes it, and it is read again only if it is lost."""
+    """One large stream of one recording. `Load` writes it; if it is lost, it is read again."""
 
     remembered = passes_trace = False
 

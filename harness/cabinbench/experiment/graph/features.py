@@ -110,7 +110,7 @@ class Extracted:
 
 
 class Chunk(Node[Extracted]):
-    """A chain of stateless extractors on one part of the samples, so that workers share the work."""
+    """A chain of stateless extractors on a part of the samples, so that workers share the work."""
 
     def __init__(
         self, view: View, stages: Sequence[Extract], number: int, machine: Machine

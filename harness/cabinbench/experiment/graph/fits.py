@@ -15,6 +15,7 @@ from cabinbench.pipeline.fitting import Budget, FoldData, fit_stage, same
 from cabinbench.pipeline.logs import StageLog
 from cabinbench.pipeline.pipeline import Branch, join_fold
 from cabinbench.pipeline.stages import Classify, Data, Stage
+from cabinbench.store.records import SearchRecord
 
 Supply = Features | View  # a branch's stateless features, or else its raw samples
 
@@ -185,7 +186,7 @@ class Outcome:
     has_probabilities: bool
     blanked: Mapping[str, np.ndarray]  # each row's class without each modality
     logs: tuple[StageLog, ...]
-    tuning: dict[str, object] | None = None
+    tuning: SearchRecord | None = None
     search: StageLog | None = None  # the cost of the trials behind a tuned fold
 
 

@@ -1,4 +1,4 @@
-"""The nodes that say which rows are on which side of a fold, and what components may know of them."""
+"""The nodes that say which rows are on which side of a fold, and what is known of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
