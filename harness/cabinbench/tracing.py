@@ -96,15 +96,15 @@ def running(sources: Iterable[str], keyed: Iterable[str] = (), listings: bool = 
 
 
 def forget_outdated() -> set[str]:
-    """The source files that have read a file which has since changed. Their reads are dropped."""
-    outdated = [
-        site
-        for site, reads in _reads.items()
-        if any(p not in _written and path_state(p) != then for p, then in reads.items())
-    ]
-    sources = {source for site in outdated for source, _ in site}
-    forget(sources)
-    return sources
+    """The files that have changed since they were read, and the source files that read them."""
+    outdated: set[str] = set()
+    for site, reads in _reads.items():
+        if changed := [
+            p for p, then in reads.items() if p not in _written and path_state(p) != then
+        ]:
+            outdated.update(changed, (source for source, _ in site))
+    forget(outdated)
+    return outdated
 
 
 def forget(sources: set[str]) -> None:

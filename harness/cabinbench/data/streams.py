@@ -34,9 +34,11 @@ def kind_of(stream: object) -> str | None:
 
 
 def size_of(stream: Stream) -> int:
-    """The bytes of a stream's arrays. A file that it refers to does not count."""
+    """The bytes of a stream's arrays and encoded pictures. A file that it refers to does not count."""
     parts = stream.pictures if isinstance(stream, Frames) else vars(stream).values()
-    return sum(part.nbytes for part in parts if isinstance(part, np.ndarray))
+    return sum(
+        len(part) if isinstance(part, bytes) else getattr(part, "nbytes", 0) for part in parts
+    )
 
 
 def chunk_count(kind: str, samples: int, size: int) -> int:

@@ -1,0 +1,141 @@
+"""A cached result is served only while all that its plugin read, built and ran on is the same."""
+
+import pytest
+
+import cabinbench
+import kit
+from cabinbench import training
+
+HEAD = """
+    import functools, importlib, pandas as pd
+    from pathlib import Path
+    HERE = Path(__file__).parent
+    FILE = HERE / "side" / "answer.txt"
+"""
+GUESS = """
+    class Guess(cb.Classifier):
+        salt: int = 0
+        def fit(self, X, y):
+            log(fitted=True)
+            self.answer_ = answer()
+        def predict(self, X):
+            return np.full(len(X), self.answer_)
+"""
+READS = {
+    "in a method": "answer = lambda: int(FILE.read_text())",
+    "on import": "ANSWER = int(FILE.read_text()); answer = lambda: ANSWER",
+    "once": "answer = functools.cache(lambda: int(FILE.read_text()))",
+    "through numpy": "answer = lambda: int(np.loadtxt(FILE))",
+    "through pandas": "answer = lambda: int(pd.read_csv(FILE).columns[0])",
+    "in a thread": (
+        "from concurrent.futures import ThreadPoolExecutor;"
+        "answer = lambda: ThreadPoolExecutor().submit(lambda: int(FILE.read_text())).result()"
+    ),
+}
+
+
+@pytest.fixture
+def guess(tmp_path):
+    """Writes the plugin around `answer`, and returns a run that gives its label and its fits."""
+    (tmp_path / "side").mkdir()
+    dataset, runs = kit.drivers(tmp_path / "d.csv"), iter(range(99))
+
+    def write(answer, body=GUESS):
+        source = f"{HEAD}\n    {answer}\n{body}"
+        file = kit.plugin(tmp_path / "guess.py", source, classifier={"guess": "Guess"})
+
+        def run(**keys):
+            keys = {"classifier": "guess", "jobs": 0, "out": tmp_path / f"o{next(runs)}"} | keys
+            board = cabinbench.run(dataset=dataset, plugins=file, folds=2, **keys)
+            assert set(board["status"]) == {"ok"}, board["error"].tolist()
+            labels = {p for row in kit.predictions(keys["out"]).values() for p in row["predicted"]}
+            return labels, len(kit.drain(file))
+
+        return run
+
+    return write
+
+
+@pytest.mark.parametrize("how", READS)
+def test_a_file_that_a_plugin_reads_is_checked_on_every_hit(tmp_path, guess, how):
+    file = tmp_path / "side" / "answer.txt"
+    file.write_text("0")
+    run, both = guess(READS[how]), ["guess", "guess[salt=1]"]
+    assert run(classifier=both) == ({"c0"}, 4)
+    assert run(classifier=both) == ({"c0"}, 0)
+    file.write_text("1")
+    assert run(classifier=both) == ({"c1"}, 4)
+
+
+def test_so_it_is_on_workers(tmp_path, guess):
+    run = guess(READS["on import"])
+    for answer in "02":
+        (tmp_path / "side" / "answer.txt").write_text(answer)
+        assert run(jobs=1) == ({f"c{answer}"}, 2)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "answer = lambda: len(os.listdir(FILE.parent))",
+        "def answer():\n        try: return int(FILE.read_text())\n        except: return 0",
+    ],
+)
+def test_a_file_that_appears_is_noticed(tmp_path, guess, answer):
+    run = guess(answer)
+    assert run() == ({"c0"}, 2)
+    (tmp_path / "side" / "answer.txt").write_text("1")
+    assert run() == ({"c1"}, 2)
+
+
+def test_a_module_that_is_imported_by_its_name_counts(tmp_path, guess):
+    run = guess("answer = lambda: importlib.import_module('lab_' + 'answers').ANSWER")
+    for answer in ("0", "0 + 1"):
+        (tmp_path / "lab_answers.py").write_text(f"ANSWER = {answer}")
+        assert run() == ({f"c{eval(answer)}"}, 2)
+
+
+def test_a_plugins_own_scratch_files_cost_no_recompute(guess):
+    run = guess("answer = lambda: FILE.write_text(str(time.time())) and len(FILE.read_text()) * 0")
+    assert [run(), run()] == [({"c0"}, 2), ({"c0"}, 0)]
+
+
+def test_recompute_ignores_what_nothing_can_see_and_keeps_the_old_results(
+    tmp_path, guess, monkeypatch
+):
+    run, out = guess("answer = lambda: int(os.environ['ANSWER'])"), tmp_path / "o"
+    monkeypatch.setenv("ANSWER", "0")
+    run(out=out)
+    monkeypatch.setenv("ANSWER", "1")
+    assert run(out=out) == ({"c0"}, 0)
+    assert run(out=out, recompute=True) == ({"c1"}, 2)
+    assert run(out=out) == run() == ({"c1"}, 0)
+    assert len(list(out.glob("rows/*/*/predictions/*"))) == 4
+
+
+def test_the_code_of_a_component_that_is_built_by_name_counts(tmp_path, guess, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    inner = "import numpy as np\nclass Inner:\n  def fit(self, X, y): pass\n"
+    inner += "  def predict(self, X): return np.full(len(X), {})\n"
+    run = guess("answer = lambda: cb.Model('lab_inner:Inner').estimator.predict([0])[0]")
+    for answer in ("0", "0 + 1"):
+        (tmp_path / "lab_inner.py").write_text(inner.format(answer))
+        assert run() == ({f"c{eval(answer)}"}, 2)
+
+
+def test_what_a_component_says_it_has_a_version_of_counts(guess, monkeypatch):
+    versions = "        def versions(self):\n            return {'it': os.environ['COMMIT']}\n"
+    run = guess("answer = lambda: int(os.environ['COMMIT'])", GUESS + versions)
+    for commit, fits in (("0", 2), ("0", 0), ("1", 2)):
+        monkeypatch.setenv("COMMIT", commit)
+        assert run() == ({f"c{commit}"}, fits)
+
+
+def test_threads_and_precision_count_for_nets_alone(guess, monkeypatch):
+    plain = guess("answer = lambda: 0")
+    assert [plain(threads=1)[1], plain(threads=2)[1]] == [2, 0]
+    net = guess("from cabinbench import training; answer = lambda: 0")
+    assert [net(threads=threads)[1] for threads in (1, 2, 1)] == [2, 2, 0]
+    other = not training.has_bfloat16(training.torch.device("cpu"))
+    monkeypatch.setattr(training, "has_bfloat16", lambda device: other)
+    assert net(threads=1)[1] == 2
