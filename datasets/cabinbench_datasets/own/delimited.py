@@ -24,6 +24,7 @@ from cabinbench_datasets.own.headers import (
     best_row,
     filled_width,
     find_header,
+    is_comment,
     usual_width,
 )
 from cabinbench_datasets.own.numbers import clear_mark
@@ -48,8 +49,9 @@ def read_delimited(
                 settled = replace(format, decimal=clear_mark(first, columns))
                 if settled.decimal or format.separator == ",":
                     return _even_rows(path, settled, header, columns)
-        with suppress(pa.ArrowInvalid, UnicodeError):
-            return _even_rows(path, format, header, ())
+        for mend in (False, True):
+            with suppress(pa.ArrowInvalid, UnicodeError):
+                return _even_rows(path, format, header, (), mend)
     return from_rows(path, format, _all_rows(path, format, header), header)
 
 
@@ -134,7 +136,12 @@ def _first_rows(text: str, separator: str, format: Format) -> Rows:
     """Return the first rows, as far as this separator can split them."""
     rows: list[list[str]] = []
     with suppress(csv.Error):
-        rows += islice(_split(text, separator, False), (format.header or 0) + 2 * TITLE_ROWS)
+        split = _split(text, separator, False)
+        for row in split:
+            rows.append(row)
+            if filled_width(row) and not is_comment(row):
+                rows += islice(split, (format.header or 0) + 2 * TITLE_ROWS)
+                break
     return rows
 
 
@@ -151,17 +158,30 @@ def _all_rows(path: Path, format: Format, header: Header) -> Rows:
     return rows
 
 
-def _even_rows(path: Path, format: Format, header: Header, numeric: Sequence[str]) -> Sheet:
+def _mended(path: Path, format: Format, width: int) -> bytes:
+    """Return the text with single spaces as separators, and with comments as wide as rows."""
+    separator, text = str(format.separator), _decoded(path, format.encoding)
+    if separator == " ":
+        text = "\n".join(" ".join(line.split()) for line in io.StringIO(text, newline=""))
+
+    def widened(line: re.Match[str]) -> str:
+        fits = _comment(line[0], separator, width) != ["#"]
+        return line[0] if fits else "#" + separator * (width - 1)
+
+    return re.sub(rf"(?m)^{COMMENT.pattern}[^\r\n]*", widened, text).encode()
+
+
+def _even_rows(
+    path: Path, format: Format, header: Header, numeric: Sequence[str], mend: bool = False
+) -> Sheet:
     """Read rows that are as long as the header and plainly quoted; others raise `ArrowInvalid`."""
     types = {
         str(place): pa.float64() if tidy(name) in numeric else pa.string()
         for place, name in enumerate(header.names)
     }
     source, encoding = path, format.encoding
-    if format.separator == " ":
-        lines = io.StringIO(_decoded(path, encoding), newline="")
-        text = "\n".join("#" if COMMENT.match(each) else " ".join(each.split()) for each in lines)
-        source, encoding = pa.BufferReader(text.encode()), "utf-8"
+    if mend or format.separator == " ":
+        source, encoding = pa.BufferReader(_mended(path, format, len(types))), "utf-8"
     cells = pyarrow.csv.read_csv(
         source,
         pyarrow.csv.ReadOptions(

@@ -44,9 +44,12 @@ def best_row(rows: Rows, format: Format, wanted: Sequence[str]) -> tuple[Fit, in
         # Almost any sentence has more words than a header split at its spaces.
         if (is_comment(row) or format.separator == " ") and filled_width(row) != width:
             return Fit(len(names & words))
+        if is_comment(row) and re.search("[=:] ", row[0]):
+            return Fit(len(names & words))  # a setting, as in "%Board = Cyton, Daisy"
         return Fit(len(names & words), len(words), not is_comment(row))
 
-    places = [format.header - 1] if format.header else range(TITLE_ROWS)
+    start = _preamble(rows)
+    places = [format.header - 1] if format.header else range(start - TITLE_ROWS, start + TITLE_ROWS)
     fits = [(fit(place), place) for place in places if 0 <= place < len(rows)]
     return max(fits, key=lambda pair: pair[0], default=(Fit(), len(rows)))
 
@@ -56,7 +59,7 @@ def find_header(
 ) -> Header:
     """Return the header of a table that begins with these rows, which were split from `text`."""
     fit, place = best_row(rows, format, wanted)
-    if format.header and place < len(rows) and (format.names or any(map(_is_word, rows[place]))):
+    if format.header and place < len(rows):
         names, height = format.names or rows[place], place + 1
     elif format.names:
         names, height = format.names, _preamble(rows)

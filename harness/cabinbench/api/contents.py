@@ -87,8 +87,10 @@ def emptiness(source: Source, modality: str, rows: pd.DataFrame, pipeline: Pipel
     # Tracking a face through even one recording can take minutes.
     trying = not (chain and source.kinds[modality] == "image")
     if trying:
-        for each in [*([chain] if chain else []), *(s for b in branches for s in b.stateless)]:
-            each.start(Context())
+        for stage in (stage for branch in branches for stage in branch.stateless):
+            stage.start(Context())
+        if chain:
+            chain.start(Context())
     empty, tried, deadline = 0, 0, time.monotonic() + PATIENCE
     made: dict[int, dict[str, Stream]] = {}
     for part in _small_chunks(source, modality, rows):

@@ -65,6 +65,7 @@ SAVED = {
     .replace("gaze x", '"gaze\nx"')
     .replace(",", " \t  "),
     "comments on top": '# by driver, state, speed, gaze, day, "car\n%\n// two\n' + CLEAN,
+    "a long preamble": "# setting = 1, 2, 3, 4\n" * 300 + CLEAN,
     "full stop after a label": CLEAN.replace("alert,9", "alert.,9"),
     "row of units": CLEAN.replace("gaze x\n", "gaze x\n,,km/h,deg\n"),
     "header on two lines": CLEAN.replace("gaze x", '"gaze\nx"'),
@@ -395,3 +396,18 @@ def test_a_last_row_of_totals_is_no_driver(load):
 def test_a_unit_in_brackets_stays_with_its_name_among_spaces(load):
     dataset, _ = load("driver  state  speed [km/h]  pupil (left)\n  a  b  80  3.5\n")
     assert dataset.units == {"features": {"speed [km/h]": "km/h"}}
+
+
+@given(
+    st.sampled_from(",;\t "),
+    st.lists(st.tuples(st.integers(0, 6), st.sampled_from(["", "#", "# a, b", '% "', "//x;y"]))),
+)
+def test_comments_and_empty_lines_anywhere_change_nothing(tmp_path_factory, separator, notes):
+    lines = CLEAN.replace("gaze x", "x").replace("75,", "75,NA").replace(",", separator).split("\n")
+    for place, note in sorted(notes, reverse=True):
+        lines.insert(place, note)
+    path = tmp_path_factory.getbasetemp() / "noted.txt"
+    path.write_text("\n".join(lines), encoding="utf-8")
+    samples = TableDataset(path=path, label="state", subject="driver").load()
+    assert_clean(samples)
+    assert all(lines[row - 1].startswith(("007", "王")) for row in samples.index["_row"])

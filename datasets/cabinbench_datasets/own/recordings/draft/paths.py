@@ -121,7 +121,8 @@ def _overlap(values: set[str], known: set[str]) -> bool:
 def _slots(names: Sequence[str]) -> list[Slot]:
     """Cut the names of files or folders at the separators that they have in common."""
     pieces = [[piece for piece in PIECE.split(name) if piece] for name in names]
-    head, tail = [], []
+    head: list[Slot] = []
+    tail: list[Slot] = []
     for end, slots in ((-1, tail), (0, head)):
         while all(pieces):
             slot = Slot([each[end] for each in pieces])
