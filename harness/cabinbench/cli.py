@@ -187,7 +187,7 @@ def fetch(dataset: str) -> None:
 
 @app.command()
 def inspect(
-    dataset: Annotated[str, Argument(help="A dataset, a description, a data file or a folder.")],
+    dataset: Annotated[str, Argument(help="A dataset, description, file, folder or model.")],
     output: Annotated[Path | None, Option(help="An .html page of a few recordings.")] = None,
     preprocess: Annotated[str | None, Option(help="As for run.")] = None,
     extractor: Annotated[str | None, Option(help="As for run.")] = None,
@@ -219,7 +219,7 @@ def features(
 @app.command()
 def export(
     folder: Path,
-    row: Annotated[str, Option(help="The row's id on the leaderboard.")],
+    row: Annotated[str, Option(help="The row's id, or its pipeline's name.")],
     output: Annotated[Path, Option(help="The model file to write.")],
     plugins: Plugins = None,
     device: str = "auto",
@@ -234,16 +234,39 @@ def export(
 @app.command()
 def predict(
     model: Path,
-    input: Annotated[str, Argument(help="New files, or a dataset as in --dataset.")],
-    calibration: Annotated[str | None, Option(help="The drivers' calibration files.")] = None,
+    input: Annotated[
+        list[str],
+        Argument(
+            help="Files, a folder, a dataset as in --dataset, or - for a log on standard input."
+        ),
+    ],
+    calibration: Annotated[Texts, Option(help="The drivers' calibration files.")] = None,
     output: Annotated[Path | None, Option(help="A .csv or .parquet file to write.")] = None,
+    window: Annotated[float | None, Option(help="Seconds, for a model that has no window.")] = None,
+    step: Annotated[
+        float | None, Option(help="Seconds between windows, if not the model's.")
+    ] = None,
+    allow_out_of_range: Annotated[
+        bool, Option("--allow-out-of-range", help="Label recordings that are unlike training.")
+    ] = False,
+    accept_changed_code: Annotated[
+        bool, Option("--accept-changed-code", help="Use plugins that changed since the export.")
+    ] = False,
     plugins: Plugins = None,
 ) -> None:
     """Label new recordings with an exported model, as CSV."""
-    from cabinbench.models import predictor
-    from cabinbench.spreadsheets import write_table
+    from cabinbench.models.piped import label_standard_input
+    from cabinbench.models.predictor import Predictor
+    from cabinbench.spreadsheets import sheet_type, write_live, write_table
 
-    write_table(predictor.predict(model, input, calibration, plugins or ()), output)
+    sheet_type(output)
+    loaded = Predictor.load(model, plugins or (), accept_changed_code=accept_changed_code)
+    options: dict[str, Any] = {"window": window, "step": step, "calibration": calibration or None}
+    options["allow_out_of_range"] = allow_out_of_range
+    if input == ["-"]:
+        write_live(label_standard_input(loaded, **options), output)
+    else:
+        write_table(loaded.predict(input, **options), output)
 
 
 @app.command()

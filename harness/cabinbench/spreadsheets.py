@@ -2,6 +2,8 @@
 
 import re
 import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,12 +30,33 @@ def sheet_type(path: Path | None) -> str:
 
 
 def write_table(table: "pd.DataFrame", path: Path | None) -> None:
-    """As Parquet or CSV, by the file's name; without one, as CSV on standard output."""
-    if (suffix := sheet_type(path)) == ".csv":
-        texts = {name: table[name].map(inert) for name in table.select_dtypes("str")}
-        table = table.assign(**texts).rename(columns=inert)
+    """Write Parquet or CSV, by the file's name; without one, CSV on standard output."""
     if path is None:
-        table.to_csv(sys.stdout, index=False)
+        _inert_table(table).to_csv(sys.stdout, index=False)
         return
+    is_csv = sheet_type(path) == ".csv"
     with atomic(path) as draft:
-        (table.to_csv if suffix == ".csv" else table.to_parquet)(draft, index=False)
+        (_inert_table(table).to_csv if is_csv else table.to_parquet)(draft, index=False)
+
+
+def write_live(parts: Iterable["pd.DataFrame"], path: Path | None) -> None:
+    """Write a CSV table part by part, so that each row can be read as soon as it is known."""
+    if sheet_type(path) != ".csv":
+        raise InputError("a stream is written as it comes, so its output must be a .csv file")
+    with ExitStack() as stack:
+        file = None
+        for part in parts:
+            if header := file is None:
+                file = (
+                    stack.enter_context(path.open("w", encoding="utf-8", newline=""))
+                    if path
+                    else sys.stdout
+                )
+            if file and (header or len(part)):
+                _inert_table(part).to_csv(file, index=False, header=header)
+                file.flush()
+
+
+def _inert_table(table: "pd.DataFrame") -> "pd.DataFrame":
+    texts = {name: table[name].map(inert) for name in table.select_dtypes("str")}
+    return table.assign(**texts).rename(columns=inert)

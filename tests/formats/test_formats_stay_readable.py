@@ -12,14 +12,17 @@ import pytest
 
 import cabinbench
 
-FORMATS = sorted(Path(__file__).parent.glob("format-*"))
+FORMATS = sorted(Path(__file__).parent.glob("format-?"))
+COMPONENTS = Path(__file__).parent / "format-1-components"
+CASES = json.loads((COMPONENTS / "cases.json").read_text())
+USING_TORCH = ("kernels", "relative", "end_to_end", "media")
 
 
 def test_there_is_a_fixture_of_the_current_format():
-    from cabinbench.models import archive
+    from cabinbench.models import container
     from cabinbench.store.records import FORMAT
 
-    assert FORMATS[-1].name == f"format-{max(FORMAT, archive.FORMAT)}"
+    assert FORMATS[-1].name == f"format-{max(FORMAT, container.FORMAT)}"
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
@@ -36,3 +39,19 @@ def test_a_model_gives_the_probabilities_it_gave(folder):
     found = cabinbench.predict(folder / "drivers.model", folder / "drivers.csv")
     assert found["predicted"].tolist() == expected["predicted"].tolist()
     np.testing.assert_allclose(found.filter(like="p_"), expected.filter(like="p_"), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in USING_TORCH)) for n in CASES]
+)
+def test_every_component_of_format_1_opens_and_is_saved_again(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(COMPONENTS)
+    case, expected = CASES[name], pd.read_csv(f"{name}.csv")
+    old = cabinbench.Predictor.load(f"{name}.model", case["plugins"])
+    found = old.predict(case["data"], case["calibration"])
+    assert found["predicted"].tolist() == expected["predicted"].tolist()
+    np.testing.assert_allclose(found.filter(like="p_"), expected.filter(like="p_"), atol=1e-5)
+    old.save(tmp_path / "model")
+    pd.testing.assert_frame_equal(
+        cabinbench.predict(tmp_path / "model", **case), found, check_exact=True
+    )

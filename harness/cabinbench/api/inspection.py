@@ -21,6 +21,8 @@ from cabinbench.experiment.graph.evaluator import Evaluator
 from cabinbench.experiment.matrix import Matrix
 from cabinbench.experiment.reading import AxisReader
 from cabinbench.files import atomic
+from cabinbench.models.container import is_model
+from cabinbench.models.summary import ModelSummary, summarise
 from cabinbench.pipeline.pipeline import Pipeline
 from cabinbench.registry.discovery import Registry
 
@@ -60,12 +62,15 @@ def inspect(
     output: str | Path | None = None,
     preprocess: str | None = None,
     extractor: str | None = None,
-) -> Inspection | str:
+) -> Inspection | ModelSummary | str:
     """Read a dataset as a run would, and describe it. It needs no labels.
 
     `dataset` may also be a description's path, or one data file. `output` is an .html page that
-    draws a few recordings. Without it, a folder gives the text of a first description.
+    draws a few recordings. Without it, a folder gives the text of a first description. An
+    exported model gives its manifest.
     """
+    if is_model(dataset):
+        return summarise(dataset, plugins)
     if output and Path(output).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output} must end in .html; to save the text, redirect it to a file")
     registry, description = Registry(Matrix.read(None, plugins=plugins).plugins), ""

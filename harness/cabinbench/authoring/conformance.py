@@ -98,8 +98,7 @@ def _suites(configured: Configured, registry: Registry) -> list[Suite]:
             return [PreprocessorChecks(configured, kind) for kind in about.kinds]
     form = "samples" if about.takes == "samples" else "blocks"
     forms = about.kinds if about.entry.kind == "extractor" else (form,)
-    packages = registry.packages | {about.entry.module.partition(".")[0]}
-    return [StageChecks(configured, form, packages) for form in forms]
+    return [StageChecks(configured, form, registry) for form in forms]
 
 
 def _examine(configured: Configured, registry: Registry, verdict: Verdict) -> None:

@@ -12,22 +12,20 @@ from cabinbench.authoring.specimens import CHANNELS, CLASSES, SUBJECTS, TEST, TR
 from cabinbench.contracts.blocks import Blocks
 from cabinbench.contracts.context import Context
 from cabinbench.errors import PluginError
-from cabinbench.models import archive
+from cabinbench.models import saving
 from cabinbench.pipeline.fitting import Budget, FoldData, FoldLabels, fit_stage
 from cabinbench.pipeline.independence import take, values_of
 from cabinbench.pipeline.stages import Data, Stage
 from cabinbench.registry.configured import Configured, components_in
+from cabinbench.registry.discovery import Registry
 
 
 class StageChecks:
     """Runs a component as a stage of a pipeline, on one form of input."""
 
-    def __init__(self, configured: Configured, form: str, packages: set[str]) -> None:
-        self.configured, self.kind, self.packages = (
-            configured,
-            configured.about.entry.kind,
-            packages,
-        )
+    def __init__(self, configured: Configured, form: str, registry: Registry) -> None:
+        self.configured, self.registry = configured, registry
+        self.kind = configured.about.entry.kind
         channels = getattr(configured.build(), "example_channels", None) or CHANNELS
         self.whole, self.gappy = (specimen(form, gaps, channels) for gaps in (False, True))
         self.transductive = any(each.about.transductive for each in components_in(configured))
@@ -101,7 +99,7 @@ class StageChecks:
             ) from error
 
     def can_be_saved(self) -> None:
-        copy = archive.loads(archive.dumps(self.fitted, self.packages), self.packages)
+        copy = saving.copied(self.fitted, self.registry)
         expect(
             close(self.apply(copy, self.whole), self.output),
             "a saved copy gives other results; keep all learned state in attributes",

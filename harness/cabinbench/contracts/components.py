@@ -35,6 +35,10 @@ class Component(Parameters, BaseEstimator):
     # What X is: a "matrix", "blocks" (`Blocks`), "samples" (a batch for each modality), or a
     # matrix of "probabilities", which only a fusion that `gives` them can supply.
     takes: ClassVar[str] = "matrix"
+    # Raise it when a parameter or a learned attribute changes its name or meaning. A model of an
+    # older version then loads through the classmethod `upgrade_state(saved, version)`, which turns
+    # that version's attributes into the next one's. A method `check_state` is called on loading.
+    state_version: ClassVar[int] = 1
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

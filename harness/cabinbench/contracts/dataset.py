@@ -48,6 +48,13 @@ class Dataset(Parameters):
     def load(self) -> Samples | Iterable[Recording]:
         raise NotImplementedError(f"{type(self).__name__} has no load method")
 
+    def standalone(self) -> dict[str, Any] | None:
+        """Return the parameters that an exported model keeps, to read new files as these were.
+
+        With None it keeps those that were given, and a new file takes the place of `path`.
+        """
+        return None
+
     @classmethod
     def draft(cls, path: Path) -> tuple[dict[str, Any], str] | None:
         """Guess how to read a bare file or folder, for `inspect`; None if this dataset cannot.

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cabinbench.cache import Cache
 from cabinbench.contracts.protocols import Split
@@ -11,16 +13,21 @@ from cabinbench.digests import ABSENT, path_state
 from cabinbench.errors import InputError, unknown
 from cabinbench.evaluation.protocols import shuffled
 from cabinbench.execution.resources import Resources
+from cabinbench.experiment.axes import ROW_AXES
 from cabinbench.experiment.graph.evaluator import Evaluator
 from cabinbench.experiment.graph.folds import Fold
 from cabinbench.experiment.matrix import Matrix
 from cabinbench.experiment.rows import MatrixPlan, RowPlan, RowWork
 from cabinbench.experiment.tuning import Tuned
-from cabinbench.models.inputs import Intake
+from cabinbench.models.inputs import saved_dataset
+from cabinbench.models.manifest import Manifest, Origin
 from cabinbench.models.predictor import Predictor
+from cabinbench.models.profiling import profile, with_lowest_rates
+from cabinbench.models.saving import listed_steps
 from cabinbench.pipeline.fitting import Budget
 from cabinbench.pipeline.pipeline import Pipeline
-from cabinbench.registry.syntax import Spec, parse
+from cabinbench.reporting.boards import leaderboard
+from cabinbench.reporting.columns import ALWAYS
 from cabinbench.store.folder import Store
 from cabinbench.store.records import Latest, RowRecord
 from cabinbench.store.staleness import UNRECORDED, Staleness
@@ -36,14 +43,12 @@ def export(
 ) -> Predictor:
     """Refit a row on all data with its first seed, tuning it anew; `output` saves it.
 
-    A row's single-file plugins must be named in `plugins`: a store runs no code by itself. A row
-    whose code or data has changed since it was scored is refused.
+    `row` is its id, or its pipeline's name. Its single-file plugins must be named in `plugins`: a
+    store runs no code by itself. A row whose code or data has changed since is refused.
     """
     store = Store(folder)
-    stored = {record["id"]: record for record in store.rows()}
-    if row not in stored:
-        raise InputError(unknown("row", row, stored))
-    record, files = stored[row], [Path(file).resolve() for file in plugins]
+    record, listed = _chosen(store, folder, row)
+    files = [Path(file).resolve() for file in plugins]
     seed, machine = record["seeds"][0], Resources(device=device).machine()
     keys = Matrix.read(record["matrix"], seed=seed, plugins=files, shuffle_labels=False).keys
     evaluator = Evaluator(Cache())
@@ -56,25 +61,50 @@ def export(
     pipeline = _refit(work, Budget(seed, machine.cores, machine.device), record, evaluator)
 
     load, outline = work.table.design.load, work.table.outline
-    written = parse(str(record["axes"]["dataset"]))
-    paths = {
-        name: str(path) for name, path in load.dataset.params.items() if isinstance(path, Path)
-    }
-    source = evaluator.get(load).source
-    layouts = {b.modality: outline.modalities[b.modality].layout for b in pipeline.branches}
-    dataset = str(Spec(written.name, {**written.params, **paths}))
-    predictor = Predictor(
-        axes=record["axes"],
+    data = load.open(evaluator)
+    scores = {name: listed[name] for name in ALWAYS if pd.notna(listed[name])}
+    manifest = Manifest(
+        format=2,
+        row=Origin(id=record["id"], name=record.get("name"), axes=record["axes"], scores=scores),
         classes=list(outline.classes),
         domains=outline.domains.names.tolist() if outline.domains else [],
         seed=seed,
-        intake=Intake(dataset, source.window, source.step, layouts),
-        pipeline=pipeline,
-        plugins=files,
+        libraries=planned.record["provenance"]["versions"],
+        steps=listed_steps(pipeline),
+        inputs=profile(data, saved_dataset(load.dataset), [b.modality for b in pipeline.branches]),
     )
+    predictor = Predictor(manifest, pipeline, files)
+    inputs = with_lowest_rates(manifest.inputs, data, predictor.margins, predictor.probabilities)
+    predictor.manifest = manifest.model_copy(update={"inputs": inputs})
     if output:
         predictor.save(output)
     return predictor
+
+
+def _chosen(store: Store, folder: str | Path, row: str) -> tuple[RowRecord, dict[str, Any]]:
+    """Return the row with this id or name, and its line of the leaderboard."""
+    stored = {record["id"]: record for record in store.rows()}
+    found = [each for each in stored.values() if row in (each["id"], each.get("name"))]
+    if not found:
+        names = [each["name"] for each in stored.values() if each.get("name")]
+        raise InputError(unknown("row", row, [*stored, *names]))
+    board = leaderboard(folder, tables=[each["table"] for each in found if each["table"]] or None)
+    lines = [
+        line for line in board.to_dict("records") if line["id"] in {each["id"] for each in found}
+    ]
+    # Of one pipeline's rows, a ranked and honest one has the score to go with the model.
+    lines.sort(
+        key=lambda line: (line["status"] != "ok", line["shuffled"] is True, line["leaky"] is True)
+    )
+    current = [line for line in lines if line["status"] == lines[0]["status"]]
+    axes = [axis for axis in ROW_AXES if axis not in ("protocol", "split_seed", "folds")]
+    if differing := [axis for axis in axes if len({line[axis] for line in current}) > 1]:
+        options = (
+            f"\n  {line['id']}: {', '.join(f'{a} {line[a]}' for a in differing)}"
+            for line in current
+        )
+        raise InputError(f"'{row}' names several pipelines; give the id of one:{''.join(options)}")
+    return stored[lines[0]["id"]], lines[0]
 
 
 def _refuse_if_changed(store: Store, row: RowRecord, now: RowPlan, evaluator: Evaluator) -> None:

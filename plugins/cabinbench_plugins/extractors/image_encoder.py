@@ -49,6 +49,11 @@ class ImageEncoder(Extractor):
     frames: Annotated[int, Field(ge=1, le=64)] = 1
 
     kinds = ("image",)
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, saved: dict[str, object], version: int) -> dict[str, object]:
+        return saved | {"frames": 1}
 
     def versions(self) -> dict[str, str]:
         return model_versions(self.model, self.revision)

@@ -1,6 +1,7 @@
 """An exported model is the model that was fitted, and loading one runs nothing of its own."""
 
 import io
+import json
 import os
 import subprocess
 import sys
@@ -162,7 +163,8 @@ def test_a_single_file_plugin_must_be_named_to_be_run(tmp_path):
     [
         (1, {"call": os.getcwd}, "getcwd, which is no class"),
         (1, {}, "no model"),
-        (2, {}, "format 2"),
+        (2, {}, "'row' is missing"),
+        (3, {}, "format 3"),
     ],
 )
 def test_a_file_that_is_not_ours_is_refused(tmp_path, version, state, message):
@@ -213,3 +215,70 @@ def test_a_folder_of_new_logs_is_read_through_the_training_description(tmp_path)
     assert found[["subject", "start", "predicted"]].values.tolist() == [
         ["E", start, "calm" if start < 10 else "angry"] for start in (0, 5, 10, 15)
     ]
+
+
+def test_changed_plugin_code_is_refused_unless_it_is_accepted(tmp_path):
+    body = """
+        class Low(cb.Classifier):
+            def fit(self, X, y):
+                pass
+            def predict(self, X):
+                return (X[:, 0] > 0).astype(int)
+    """
+    file = kit.plugin(tmp_path / "low.py", body, classifier={"low": "Low"})
+    model = exported(
+        tmp_path, dataset=kit.drivers(tmp_path / "d.csv"), classifier="low", plugins=[file]
+    )
+    labels, paths = model.predict(tmp_path / "d.csv"), (tmp_path / "model", tmp_path / "d.csv")
+    file.write_text("# A comment is no change.\n" + file.read_text())
+    pd.testing.assert_frame_equal(cabinbench.predict(*paths, plugins=[file]), labels)
+    file.write_text(file.read_text().replace("> 0", "< 0"))
+    with pytest.raises(InputError, match=r"code of the classifier 'low' \(low.py\) has changed"):
+        cabinbench.predict(*paths, plugins=[file])
+    found = cabinbench.predict(*paths, plugins=[file], accept_changed_code=True)
+    assert (found["predicted"] != labels["predicted"]).all()
+
+
+def test_a_pipelines_name_picks_its_honest_row(tmp_path):
+    pipelines = [
+        {"name": "best", "classifier": "lda", "protocol": ["random", "subject"]},
+        {"name": "two", "classifier": ["majority", "naive_bayes"]},
+    ]
+    matrix = {"dataset": kit.drivers(tmp_path / "d.csv"), "pipeline": pipelines}
+    board = cabinbench.run(matrix, folds=2, out=tmp_path / "o", jobs=0)
+    (honest,) = board.query("name == 'best' and protocol == 'subject'").itertuples()
+    row = cabinbench.export(tmp_path / "o", "best").manifest.row
+    assert (row.id, row.scores["macro_f1"]) == (honest.id, honest.macro_f1)
+    with pytest.raises(InputError, match=r"several pipelines(.|\n)*classifier majority"):
+        cabinbench.export(tmp_path / "o", "two")
+    with pytest.raises(InputError, match="did you mean 'best'"):
+        cabinbench.export(tmp_path / "o", "bests")
+
+
+def test_the_manifest_is_readable_and_is_what_loading_goes_by(study, model, tmp_path):
+    with zipfile.ZipFile(study.folder / "model") as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    assert not any(b"cabinbench." in part or b"cabinbench_" in part for part in parts.values())
+    manifest = json.loads(parts["model.json"])
+    assert [step["name"] for step in manifest["steps"]] == ["dynamics", "zscore", "concat", "lda"]
+    assert manifest["inputs"]["modalities"]["car"]["rates"] == pytest.approx([10, 10])
+    shown = str(cabinbench.inspect(study.folder / "model"))
+    assert all(fact in shown for fact in ("windows of 5 s", "10 Hz", "car.speed", "ridge=1.0"))
+
+    def load(written):
+        with zipfile.ZipFile(tmp_path / "edited", "w") as edited:
+            for name, part in (parts | {"model.json": written}).items():
+                edited.writestr(name, part)
+        return Predictor.load(tmp_path / "edited")
+
+    with pytest.raises(InputError, match="'lda' has the unknown key 'rigid' and lacks 'ridge'"):
+        load(parts["model.json"].replace(b'"ridge"', b'"rigid"'))
+    with pytest.raises(
+        InputError, match=r"'inputs.window' is missing and 'inputs.pane' is unknown"
+    ):
+        load(json.dumps(manifest).replace('"window": 5.0', '"pane": 5.0'))
+    content = (study.folder / "model").read_bytes()
+    for damaged in (content[:-99], content[:99] + bytes(9) + content[108:], b"text"):
+        (tmp_path / "edited").write_bytes(damaged)
+        with pytest.raises(InputError, match="is damaged, or no cabinbench model"):
+            Predictor.load(tmp_path / "edited")

@@ -96,6 +96,20 @@ class Recordings(Dataset):
                 written["modalities"][name]["units"] = study.units[name]
         return {"description": written}
 
+    @staticmethod
+    def plain_logs(channels: dict[str, list[str]], paths: list[Path]) -> dict[str, Any]:
+        """Return parameters for logs with a column `time`, and these channels of each modality.
+
+        Each log is a recording, unless several modalities each have a file with their name.
+        """
+        apart = len(paths) > 1 and all(any(m in path.name for path in paths) for m in channels)
+        modalities = {
+            name: {"files": f"*{name}*" if apart and len(channels) > 1 else "{recording}.csv"}
+            | {"time": "time", "channels": names}
+            for name, names in channels.items()
+        }
+        return {"description": {"modalities": modalities}}
+
     @classmethod
     def draft(cls, path: Path) -> tuple[dict[str, Any], str]:
         if path.suffix.lower() == ".toml":

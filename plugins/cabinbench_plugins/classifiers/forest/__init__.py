@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from cabinbench import Choice, Classifier, Context, InputError, Int, Splits, Subset
 
 from .bins import encode, find_edges
-from .trees import MAX_DRAWS, Rules, find_leaves, grow, held_out_votes
+from .trees import MAX_DRAWS, Rules, find_leaves, grow, held_out_votes, is_sound
 
 TREES_PER_TASK = 10
 FEWEST_TREES = 4  # in a score at less than the full effort
@@ -77,6 +77,12 @@ class Forest(Classifier):
             for vote in pool.map(shares, self.nodes_, self.leaves_):
                 votes += vote
         return votes / votes.sum(axis=1, keepdims=True)
+
+    def check_state(self) -> None:
+        """Refuse loaded trees in which `find_leaves` would leave its arrays, or never end."""
+        for nodes, leaves in zip(getattr(self, "nodes_", ()), getattr(self, "leaves_", ())):
+            if not is_sound(nodes, len(leaves), len(self.edges_)):
+                raise ValueError("a tree's index points outside its array")
 
     def subset_predictor(
         self, X: np.ndarray, y: np.ndarray, splits: Splits, context: Context = Context()

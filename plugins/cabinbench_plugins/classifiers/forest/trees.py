@@ -271,3 +271,14 @@ def find_leaves(nodes: np.ndarray, codes: np.ndarray) -> np.ndarray:
     for row in range(len(at)):
         at[row] = nodes[u(at[row]), 2]
     return at
+
+
+def is_sound(nodes: np.ndarray, leaves: int, columns: int) -> bool:
+    """Whether every node names a column and two later nodes, or else a leaf."""
+    column, _, child = nodes.T
+    at = np.arange(len(nodes))
+    splits = (column >= 0) & (column < columns) & (child > at) & (child < len(nodes) - 1)
+    ends = (column == LEAF) & (child >= 0) & (child < leaves)
+    return (
+        len(nodes) > 0 and columns > 0 and nodes.dtype == np.int64 and bool((splits | ends).all())
+    )

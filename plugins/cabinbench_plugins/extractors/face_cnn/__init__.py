@@ -40,10 +40,15 @@ class FaceCnn(Extractor):
     frames: Annotated[int, Field(ge=1, le=64)] = 1
 
     kinds = ("image",)
+    state_version = 2
     space = {
         "learning_rate": Float(5e-4, 1e-2, log=True),
         "weight_decay": Float(1e-3, 0.3, log=True),
     }
+
+    @classmethod
+    def upgrade_state(cls, saved: dict[str, object], version: int) -> dict[str, object]:
+        return saved | {"frames": 1}
 
     def fit(self, batch: Images, y: np.ndarray, context: Context = Context()) -> Self:
         classes, codes = np.unique(y, return_inverse=True)
