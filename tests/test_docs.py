@@ -27,7 +27,12 @@ def follow(page, environment):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "results", "rows"),
-    [("own-data.md", "results", 2), ("plugins.md", "runs/mine", 3), ("models.md", "runs/model", 1)],
+    [
+        ("own-data.md", "results", 2),
+        ("plugins.md", "runs/mine", 3),
+        ("models.md", "runs/model", 1),
+        pytest.param("sensors.md", "results", 1, marks=pytest.mark.real_data),  # the face nets
+    ],
 )
 def test_a_tutorial_runs_as_written(tmp_path, wheel, page, results, rows):
     environment = Environment(tmp_path)

@@ -59,7 +59,7 @@ class Drivedb(Dataset):
     caveat = (
         "There are no driver ids, and people drove more than once, so a held-out drive may be of a "
         "known person. Every drive takes the same route in the same order: the time since the "
-        "start alone scores a macro-F1 of 0.82."
+        "start alone scores a macro-F1 of about 0.8."
     )
     downloads = pinned(
         "drivedb",

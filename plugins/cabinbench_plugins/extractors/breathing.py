@@ -16,6 +16,7 @@ class Breathing(Extractor):
     """
 
     kinds = ("signal",)
+    example_channels = tuple(f"chest_{part}" for part in PARTS)
 
     def transform(self, batch: Signals) -> Table:
         found: dict[str, np.ndarray] = {}

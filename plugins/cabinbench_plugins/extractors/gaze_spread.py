@@ -33,6 +33,7 @@ class GazeSpread(Extractor):
     centre: tuple[float, float] | None = None
 
     kinds = ("signal",)
+    example_channels = ("x", "y")
 
     def transform(self, batch: Signals) -> Table:
         gaze = batch.values[:, single(batch, self.x)] + 1j * batch.values[:, single(batch, self.y)]

@@ -31,6 +31,7 @@ class LaneKeeping(Extractor):
     alpha: PositiveFloat | Literal["learn"] = "learn"
 
     kinds = ("signal",)
+    example_channels = ("lane_offset", "steering")
 
     def fit(self, batch: Signals, y: np.ndarray | None = None) -> Self:
         if self.position is None and self.steering is None:

@@ -17,6 +17,7 @@ class SkinConductance(Extractor):
     """
 
     kinds = ("signal",)
+    example_channels = tuple(f"hand_{part}" for part in PARTS)
 
     @np.errstate(invalid="ignore", divide="ignore")
     def transform(self, batch: Signals) -> Table:

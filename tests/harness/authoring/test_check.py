@@ -66,7 +66,8 @@ def test_an_extractor_that_reads_beyond_its_sample_is_caught(tmp_path):
 @pytest.mark.real_data
 def test_every_built_in_passes():
     skipped = {verdict.component for verdict in cabinbench.check("cabinbench") if verdict.skipped}
-    assert skipped == {"dataset table", "dataset files", "dataset recordings"}
+    need_parameters = {"preprocessor filter", "preprocessor resample"}
+    assert skipped == {"dataset table", "dataset files", "dataset recordings", *need_parameters}
 
 
 def test_a_dataset_with_parameters_is_checked_with_them(tmp_path):
