@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SOURCES := harness plugins datasets tests benchmarks docs results
 
-.PHONY: demo test test-slow lint results benchmark-tools
+.PHONY: demo test test-slow lint docs results benchmark-tools
 
 demo: .venv/.core
 	$(BIN)/cabinbench demo
@@ -19,6 +19,10 @@ lint: .venv/.test
 	$(BIN)/ruff format --check $(SOURCES)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.test
+	$(BIN)/python -X utf8 docs/catalogue.py > docs/components.md
+	$(BIN)/python -X utf8 docs/reference.py > docs/api.md
 
 results: .venv/.test
 	$(BIN)/python results/regenerate.py

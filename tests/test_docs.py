@@ -44,10 +44,11 @@ def test_a_tutorial_runs_as_written(tmp_path, wheel, page, results, rows):
     assert board["macro_f1"].max() > 0.7
 
 
-def test_the_catalogue_is_current():
-    line = [sys.executable, ROOT / "docs/catalogue.py"]
+@pytest.mark.parametrize(("script", "page"), [("catalogue", "components"), ("reference", "api")])
+def test_a_generated_page_is_current(script, page):
+    line = [sys.executable, ROOT / f"docs/{script}.py"]
     made = subprocess.check_output(line, env=os.environ | {"PYTHONUTF8": "1"})
-    assert made == (ROOT / "docs/components.md").read_bytes(), "run docs/catalogue.py"
+    assert made == (ROOT / f"docs/{page}.md").read_bytes(), "run `make docs`"
 
 
 def test_every_link_between_pages_leads_somewhere():

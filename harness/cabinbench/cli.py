@@ -272,7 +272,7 @@ def predict(
 @app.command()
 def new_plugin(
     name: str,
-    kind: Annotated[str, Option(help="One of the six kinds, or end-to-end for a torch model.")],
+    kind: Annotated[str, Option(help="Such as classifier, or end-to-end for a torch model.")],
 ) -> None:
     """Write an installable plugin package into ./NAME."""
     from cabinbench.authoring import scaffold

@@ -17,7 +17,7 @@ class PluginError(RuntimeError):
 
 
 def unknown(what: str, name: object, known: Iterable[object]) -> str:
-    """Say that `name` does not exist, and what was probably meant."""
+    """A message that says that `name` does not exist, and what was probably meant."""
     names = {str(option).casefold(): str(option) for option in known}
     if nearest := get_close_matches(str(name).casefold(), names, n=1):
         return f"unknown {what} '{name}'; did you mean '{names[nearest[0]]}'?"

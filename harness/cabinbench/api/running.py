@@ -27,13 +27,15 @@ DEMO = {
 
 @dataclass(frozen=True)
 class Finished:
+    """The ids of the tables that a run worked on, and whether all of its rows succeeded."""
+
     tables: set[str]
     succeeded: bool
 
 
 @dataclass(frozen=True)
 class Preview:
-    """Each row's name, axes, `folds_total` and `folds_done`; and the fits of the whole matrix."""
+    """What a run would do: its rows with `folds_total` and `folds_done`, and its fits."""
 
     rows: list[dict[str, Any]]
     fits: int

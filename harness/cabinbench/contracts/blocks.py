@@ -9,7 +9,7 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """Named matrices, side by side in `matrix`. Each column has a name, a block and a modality."""
+    """The features in one `matrix`, with each column's name, block and modality."""
 
     matrix: np.ndarray
     columns: tuple[str, ...]
@@ -18,7 +18,7 @@ class Blocks:
 
     @classmethod
     def of(cls, **matrices: np.ndarray) -> Self:
-        """One block for each modality, with numbered columns."""
+        """Make one block of each named matrix, with numbered columns."""
         owners = tuple(name for name, matrix in matrices.items() for _ in range(matrix.shape[1]))
         columns = (f"{name}.{i}" for name, m in matrices.items() for i in range(m.shape[1]))
         return cls(np.hstack(list(matrices.values())), tuple(columns), owners, owners)
@@ -27,9 +27,11 @@ class Blocks:
         return len(self.matrix)
 
     def by_block(self) -> dict[str, np.ndarray]:
+        """Each block's columns, as a matrix."""
         return self._grouped(self.blocks)
 
     def by_modality(self) -> dict[str, np.ndarray]:
+        """Each modality's columns, as a matrix."""
         return self._grouped(self.modalities)
 
     def take(self, rows: np.ndarray) -> Self:

@@ -18,7 +18,7 @@ from cabinbench.contracts.space import Dimension
 
 
 class Component(Parameters, BaseEstimator):
-    """Annotated attributes are parameters; learned state ends in `_`, as in scikit-learn."""
+    """The base of all stages. Annotated attributes are parameters; learned state ends in `_`."""
 
     # Where tuning looks, for each parameter that the user leaves unset.
     space: ClassVar[Mapping[str, Dimension]] = {}
@@ -74,7 +74,7 @@ class Preprocessor(Component):
 
 
 class Extractor(Component):
-    """`transform(batch)` turns one modality's samples into a `Table`, with a row for each.
+    """Turns one modality's samples into features: `transform(batch)` gives a `Table` row for each.
 
     It is given only samples that have the modality. Without `fit`, it runs once per dataset, and
     each row must depend on its own sample alone. With `fit(batch, y)`, it runs once per fold.
@@ -89,8 +89,9 @@ class Extractor(Component):
 
 
 class Adapter(Component):
-    """`fit(X, y, context)`, then `transform(X)` to a matrix.
+    """Makes drivers or domains alike, and may see the test side's unlabelled rows to do so.
 
+    It has `fit(X, y, context)`, and `transform(X)` to a matrix.
     Columns keep their names and blocks if their number is unchanged, unless
     `get_feature_names_out` renames them. To lay them out itself, it gives `Blocks`. In an
     exported model it is frozen; if it has `calibrate(X, context)`, that is called first with
@@ -101,7 +102,7 @@ class Adapter(Component):
 
 
 class Selector(MatrixChecks, TransformerMixin, Component):
-    """`fit(X, y)` sets `support_`, a mask over the columns.
+    """Chooses the columns to keep: `fit(X, y)` sets `support_`, a mask over them.
 
     To work in a scikit-learn `Pipeline` too, start `fit` with `X, y = self.check_training(X, y)`.
     """
@@ -128,15 +129,16 @@ class Selector(MatrixChecks, TransformerMixin, Component):
 
 
 class Fusion(Component):
-    """`fit(blocks, y)`, then `transform(blocks)` to one matrix."""
+    """Joins the modalities: `fit(blocks, y)`, then `transform(blocks)` to one matrix."""
 
     takes = "blocks"
     gives: ClassVar[str] = "features"  # or "probabilities": one or more sets of a column per class
 
 
 class Classifier(MatrixChecks, ClassifierMixin, Component):
-    """`fit(X, y)`, then `predict_proba(X)` with a column per class in sorted order, or `predict`.
+    """Tells the classes apart.
 
+    It has `fit(X, y)`, and `predict_proba(X)` with a column per class in sorted order or `predict`.
     In a run, `y` holds the numbers from 0 up, and each occurs. To work in a scikit-learn
     `Pipeline` too, start `fit` with `X, y = self.check_training(X, y)`, and the other methods
     with `X = self.check_rows(X)`.

@@ -25,7 +25,7 @@ class Unlabelled:
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """A seed, a budget, a splitter and opaque ids for the rows of one call.
+    """What a component may know besides its input: the seed, the hardware, and who each row is.
 
     On rows other than training rows, only a transductive component gets `subjects` and `domains`.
     `Context()` serves outside a run.
@@ -68,7 +68,7 @@ class Context:
         return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n)]
 
     def holdout(self, y: np.ndarray, share: float = 0.2) -> tuple[np.ndarray, np.ndarray]:
-        """Training and validation rows, with about `share` held out as `splits` would.
+        """One split into training and validation rows, of which about `share` are held out.
 
         Where it can, it leaves every class on the training side.
         """
@@ -76,7 +76,7 @@ class Context:
         return max(splits, key=lambda split: len(np.unique(y[split[0]])))
 
     def disjoint(self, y: np.ndarray) -> np.ndarray:
-        """As many rows as can be had whose windows do not overlap."""
+        """The largest set of rows whose windows do not overlap."""
         if self.spans is None:
             return np.arange(len(y))
         kept, current, reach = [], None, 0.0

@@ -22,7 +22,7 @@ class Dataset(Parameters):
     """A source of recordings or ready samples. Annotated attributes are its parameters.
 
     The attributes below describe it; `load` may set those that depend on the files. The harness
-    adds the options `classes`, `positive`, `where`, `window` and `step` to every dataset.
+    adds the options `name`, `classes`, `positive`, `where`, `window` and `step` to every dataset.
     """
 
     classes: Sequence[str] | None = None  # in their order; None sorts the labels that occur
@@ -46,6 +46,7 @@ class Dataset(Parameters):
         return [value for value in vars(self).values() if isinstance(value, Path)]
 
     def load(self) -> Samples | Iterable[Recording]:
+        """Read the data. Recordings that are yielded one by one need not all fit in memory."""
         raise NotImplementedError(f"{type(self).__name__} has no load method")
 
     def standalone(self) -> dict[str, Any] | None:

@@ -6,6 +6,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Float:
+    """A range of numbers to tune over; with `log`, evenly by their ratios."""
+
     low: float
     high: float
     log: bool = False
@@ -26,6 +28,8 @@ class Float:
 
 @dataclass(frozen=True)
 class Int(Float):
+    """A range of whole numbers to tune over."""
+
     low: int
     high: int
 
@@ -35,6 +39,8 @@ class Int(Float):
 
 @dataclass(frozen=True, init=False)
 class Choice:
+    """A list of values to tune over."""
+
     options: tuple[Any, ...]
 
     def __init__(self, *options: Any) -> None:

@@ -11,7 +11,7 @@ from cabinbench.data.batch import TICK, Batch, ranges
 
 @dataclass(frozen=True, eq=False)
 class EventLog:
-    """Each event's `start` and `end` in seconds, and the name of its `type`."""
+    """A recording's events: each one's `start` and `end` in seconds, and its `type` by name."""
 
     start: np.ndarray
     end: np.ndarray
@@ -40,7 +40,7 @@ class Events(Batch):
     def cut(
         cls, pieces: Sequence[tuple[EventLog | None, np.ndarray, np.ndarray]], types: Sequence[str]
     ) -> Self:
-        """From each recording's log, and the starts and ends of its windows."""
+        """Cut windows out of recordings, each given as its log and their starts and ends."""
         parts = [_windows(log, start, end, types) for log, start, end in pieces]
         start, end, codes, counts, duration, recorded = map(np.concatenate, zip(*parts))
         return cls(start, end, codes, types, np.r_[0, counts.cumsum()], duration, recorded)
@@ -89,7 +89,7 @@ class Events(Batch):
         return replace(self, codes=codes, types=types).keep(known, counts)
 
     def keep(self, events: np.ndarray, counts: np.ndarray) -> Self:
-        """Only these events, of which each sample has its count."""
+        """Keep only these events, of which `counts` belong to each sample."""
         start, end, codes = self.start[events], self.end[events], self.codes[events]
         return replace(self, start=start, end=end, codes=codes, offsets=np.r_[0, counts.cumsum()])
 

@@ -57,9 +57,9 @@ class Loaded:
         self.outline = self._outline(dataset, classes, positive)
 
     def training(self, step: float | None) -> tuple[pd.DataFrame, np.ndarray]:
-        """Windows every `step` seconds, and the scored sample nearest to each.
+        """Training windows every `step` seconds, and the scored sample that is nearest to each.
 
-        A window trains when that sample does, and has its label.
+        A window is in the training side of the folds that this sample is in, and has its label.
         """
         if step is None or isinstance(self.source, Ready):
             return self.scored, np.arange(len(self.scored))

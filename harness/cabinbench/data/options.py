@@ -1,4 +1,4 @@
-"""The options that every dataset takes: `classes`, `positive`, `where`, `window` and `step`."""
+"""The options that every dataset takes: merging classes, and filtering with `where`."""
 
 import operator
 from collections.abc import Mapping, Sequence

@@ -14,7 +14,7 @@ JITTER = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Signal:
-    """One stretch of `values` (points × channels) at rising `time` in seconds; NaN is missing."""
+    """A signal: `values` (points × channels) at rising `time` in seconds. NaN is missing."""
 
     time: np.ndarray
     values: np.ndarray
@@ -32,6 +32,7 @@ class Signal:
     def regular(
         cls, values: np.ndarray, channels: Sequence[str], rate: float, start: float = 0.0
     ) -> Self:
+        """Make a signal of values that come `rate` times a second from `start`."""
         return cls(start + np.arange(len(values)) / rate, values, channels, rate)
 
     def covered(self) -> np.ndarray:
@@ -40,6 +41,7 @@ class Signal:
 
 
 def stretches(time: np.ndarray, rate: float) -> np.ndarray:
+    """The start and end of each run of these times that has no gap."""
     if not len(time):
         return np.empty((0, 2))
     gaps = np.flatnonzero(np.diff(time) > max(1.5 / rate, JITTER))
@@ -68,7 +70,7 @@ class Signals(Batch):
 
     @classmethod
     def from_windows(cls, windows: np.ndarray, channels: Sequence[str], rate: float) -> Self:
-        """From ready windows of equal length: samples × points × channels."""
+        """Make a batch of ready windows of equal length: samples × points × channels."""
         n, points, width = windows.shape
         lo = np.arange(n) * points
         time = np.tile(np.arange(points) / rate, n)
@@ -79,7 +81,7 @@ class Signals(Batch):
     def cut(
         cls, pieces: Sequence[tuple[Signal | None, np.ndarray, np.ndarray]], channels: Sequence[str]
     ) -> Self:
-        """From each recording's signal, and the starts and ends of its windows."""
+        """Cut windows out of recordings, each given as its signal and their starts and ends."""
         nothing = Signal(np.empty(0), np.empty((0, len(channels))), channels, 1.0)
         parts, offset = [], 0
         for signal, start, end in pieces:

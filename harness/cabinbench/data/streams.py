@@ -34,7 +34,7 @@ def kind_of(stream: object) -> str | None:
 
 
 def size_of(stream: Stream) -> int:
-    """The bytes of a stream's arrays and encoded pictures. A file that it refers to does not count."""
+    """The bytes of a stream's arrays and encoded pictures, but not of files that it names."""
     parts = stream.pictures if isinstance(stream, Frames) else vars(stream).values()
     return sum(
         len(part) if isinstance(part, bytes) else getattr(part, "nbytes", 0) for part in parts

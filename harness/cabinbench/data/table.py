@@ -11,7 +11,7 @@ from cabinbench.data.batch import Batch
 
 @dataclass(frozen=True, eq=False)
 class Table(Batch):
-    """A row of `values` per sample; NaN is missing.
+    """Named `columns` of numbers, with a row of `values` for each sample. NaN is missing.
 
     An extractor that gives several blocks names each column's block in `blocks`.
     """

@@ -13,7 +13,7 @@ from cabinbench.execution.tasks import Task
 def schedule(
     tasks: Collection[Task], backend: Backend, threads: int | None, policy: CachePolicy
 ) -> Iterator[tuple[Task, Ending]]:
-    """Each task as it ends, with its value or `Failure`. One that needs a failed task fails too.
+    """Run tasks, and yield each as it ends. One that needs a failed task fails too.
 
     Of those that are ready the earliest goes first, so that rows finish one after another.
     """

@@ -62,7 +62,7 @@ def _at_defaults(blueprint: Blueprint) -> list[Params]:
 
 
 def _combinations(blueprint: Blueprint, values: Callable[[Any, Any], Any]) -> list[Params]:
-    """Every way to settle a blueprint, where what is open can depend on earlier choices."""
+    """Every way to settle a blueprint. Which dimensions are open can depend on earlier choices."""
 
     def extend(fixed: Params) -> Iterator[Params]:
         met: dict[str, Sequence[Any]] = {}

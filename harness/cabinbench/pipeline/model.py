@@ -30,6 +30,7 @@ class Model:
         return hasattr(self.estimator, "predict_proba")
 
     def fit(self, X: Any, y: np.ndarray, context: Context = Context()) -> Self:
+        """Fit a fresh copy of the classifier."""
         codes, context = self.prepare(y, context)
         if len(self.seen_) == 1:
             return self
@@ -56,6 +57,7 @@ class Model:
         )
 
     def predict_proba(self, X: Any, context: Context | None = None) -> np.ndarray:
+        """Each row's probability of each of the dataset's classes."""
         rows = len(next(iter(X.values())) if isinstance(X, Mapping) else X)
         probabilities = np.zeros((rows, self.n_classes_))
         context = context or Context(**self.budget_)  # type: ignore[arg-type]
@@ -85,7 +87,7 @@ class Model:
         return given[:, order] / given.sum(axis=1, keepdims=True)
 
     def _number_class_weights(self, classes: list[str], seen: list[int]) -> None:
-        """Users weigh classes by name; the classifier sees their numbers."""
+        """Turn a `class_weight` by name, as users write it, into one by class number."""
         weights = getattr(self.estimator, "class_weight", None)
         if classes and isinstance(weights, Mapping):
             for name in set(map(str, weights)) - set(classes):

@@ -40,7 +40,7 @@ class SubsetPredictor(Protocol):
 
 
 class SubsetScorer:
-    """The mean of `metric` over the inner folds, for any subset. Nothing is scored twice."""
+    """Scores subsets of columns by the mean of `metric` over inner folds, and each only once."""
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class SubsetScorer:
         return self.predictor.can_hurry
 
     def scores(self, subsets: Sequence[Subset], effort: float = 1.0) -> np.ndarray:
-        """Scores compare only with others of the same `effort`."""
+        """The score of each subset. It compares only with others of the same `effort`."""
         effort = effort if self.can_hurry else 1.0
         if new := [s for s in dict.fromkeys(subsets) if (s, effort) not in self.known]:
             for subset, predicted in zip(new, self.predictor.predict(new, effort), strict=True):
@@ -100,7 +100,7 @@ class SubsetScorer:
 
 @dataclass(eq=False)
 class _Refits:
-    """The plain way: one fit for each subset and split."""
+    """Predicts from subsets with any classifier, by fitting it for each subset and split."""
 
     estimator: Any
     X: np.ndarray

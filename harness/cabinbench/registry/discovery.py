@@ -52,7 +52,7 @@ class Defaults:
 
 
 class Registry:
-    """The installed plugins and those in `files`. One that is broken takes no other with it."""
+    """What the installed plugins and those in `files` register. A broken one stops no other."""
 
     def __init__(self, files: Sequence[Path] = ()) -> None:
         self.files = tuple(files)

@@ -1,4 +1,4 @@
-"""The hooks. Each only registers names; ordinary objects do the work."""
+"""The hooks through which plugins register names. Ordinary objects do the work."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol
@@ -17,6 +17,8 @@ hookimpl = pluggy.HookimplMarker("cabinbench")
 
 
 class Register(Protocol):
+    """The function that a hook is handed, to offer a component by name."""
+
     def __call__(
         self,
         name: str,
@@ -28,11 +30,13 @@ class Register(Protocol):
     ) -> None:
         """Offer a class under `name`. Given as "module:Class", it is imported only when used.
 
-        `defaults`, `space` and `summary` fit out a class that is not yours.
+        `defaults`, `space` and `summary` stand in for the class's own, if it is not yours.
         """
 
 
 class RegisterDefaults(Protocol):
+    """The function that the hook `register_defaults` is handed."""
+
     def __call__(
         self, name: str, *, preprocess: str | None = None, extractor: str | None = None
     ) -> None:
