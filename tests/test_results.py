@@ -23,6 +23,7 @@ regenerate, build_site = script["regenerate"], script["build_site"]
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_leaderboard_has_the_rows_of_its_matrix_and_no_predictions(folder):
     def described(rows):
+        rows = [row | dict.fromkeys(row.get("from_recipe", ()), "recipe") for row in rows]
         values = ([row.get(axis, BY_NAME[axis].default) for axis in ROW_AXES] for row in rows)
         return sorted(str([row["name"] or "", *own]) for row, own in zip(rows, values))
 

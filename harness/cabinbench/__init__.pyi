@@ -29,6 +29,7 @@ from .contracts.readers import (
     Contents as Contents,
     Reader as Reader,
 )
+from .contracts.recipes import Profile as Profile, Recipe as Recipe, StreamProfile as StreamProfile
 from .contracts.space import Choice as Choice, Float as Float, Int as Int
 from .data.audio import Clips as Clips, Sound as Sound
 from .data.batch import Batch as Batch

@@ -91,6 +91,12 @@ CLASSIFIERS = {
     "arsvm": "arsvm:Arsvm",
     "cluster_refine": "cluster_refine:ClusterRefine",
 }
+RECIPES = {
+    "anger_study": "studies:AngerStudy",
+    "anger_intensity_study": "studies:AngerIntensityStudy",
+    "distraction_study": "studies:DistractionStudy",
+    "fatigue_study": "studies:FatigueStudy",
+}
 
 
 def _register(register: Register, folder: str, targets: dict[str, str]) -> None:
@@ -148,3 +154,8 @@ def register_classifiers(register: Register) -> None:
 
     _register(register, "classifiers", CLASSIFIERS)
     stock.register_all(register)
+
+
+@hookimpl
+def register_recipes(register: Register) -> None:
+    _register(register, "recipes", RECIPES)

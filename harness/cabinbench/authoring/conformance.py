@@ -8,6 +8,7 @@ from cabinbench.authoring.checks import Suite
 from cabinbench.authoring.data_checks import DatasetChecks, ProtocolChecks
 from cabinbench.authoring.preprocessor_checks import PreprocessorChecks
 from cabinbench.authoring.reader_checks import ReaderChecks
+from cabinbench.authoring.recipe_checks import RecipeChecks
 from cabinbench.authoring.stage_checks import StageChecks
 from cabinbench.errors import InputError, NotApplicable, PluginError, unknown
 from cabinbench.registry.catalogue import NEEDS, Catalogue
@@ -94,6 +95,8 @@ def _suites(configured: Configured, registry: Registry) -> list[Suite]:
             return [ReaderChecks(configured.build())]
         case "protocol":
             return [ProtocolChecks(configured)]
+        case "recipe":
+            return [RecipeChecks(configured)]
         case "preprocessor":
             return [PreprocessorChecks(configured, kind) for kind in about.kinds]
     form = "samples" if about.takes == "samples" else "blocks"

@@ -113,7 +113,7 @@ class Loaded:
             owners=index["_at"].to_numpy(),
             calibration_owners=self.calibration["_at"].to_numpy(),
             recorded=isinstance(self.source, Recorded),
-            windowed=self.source.window is not None,
+            step=self.source.step or self.source.window,
             dropped={cause: count for cause, count in self.dropped.items() if count},
             ordered=bool(
                 dataset.ordered or pd.to_numeric(pd.Series(classes), "coerce").notna().all()
@@ -132,6 +132,7 @@ class Loaded:
             layout=source.layouts[name],
             extractor=dataset.extractors.get(name),
             sensor=dataset.sensors.get(name),
+            rate=source.rates.get(name),
             digest=source.digest(name, self.scored),
             calibration_digest=source.digest(name, self.calibration),
             size=source.size(name, self.scored),

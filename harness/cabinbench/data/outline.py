@@ -27,6 +27,7 @@ class Modality:
     layout: StreamLayout
     extractor: str | None  # the dataset's default
     sensor: str | None
+    rate: float | None  # of a signal; the highest, if its recordings differ
     digest: str  # of the scored samples
     calibration_digest: str
     size: int  # the bytes of its streams
@@ -61,13 +62,17 @@ class Outline:
     owners: np.ndarray  # the number of each sample's recording, or of a ready sample itself
     calibration_owners: np.ndarray  # the same for the samples that have no label
     recorded: bool  # whether the samples were cut from recordings
-    windowed: bool
+    step: float | None  # the seconds between windows, if the harness cuts them
     dropped: Mapping[str, int]  # what was left out, by cause
     ordered: bool
     simulated: bool
     caveat: str
     citation: str
     licence: str
+
+    @property
+    def windowed(self) -> bool:
+        return self.step is not None
 
     @property
     def subject_decides(self) -> bool:

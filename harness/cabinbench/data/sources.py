@@ -33,6 +33,8 @@ class Ready:
         self._batches = dict(samples.modalities)
         self.layouts = {name: StreamLayout.of_batch(each) for name, each in self._batches.items()}
         self.kinds = {name: batch.kind for name, batch in self._batches.items()}
+        signals = {name: each for name, each in self._batches.items() if isinstance(each, Signals)}
+        self.rates = {name: float(each.rate.max(initial=0)) for name, each in signals.items()}
         index = samples.index.reset_index(drop=True)
         if "label" not in index:
             raise InputError("the dataset's index has no 'label' column")
@@ -88,7 +90,7 @@ class Recorded:
 
     def __init__(self, recordings: RecordingSet, window: float | None, step: float | None):
         self.recordings, self.window, self.step = recordings, window, step
-        self.layouts = recordings.layouts
+        self.layouts, self.rates = recordings.layouts, recordings.rates
         self.kinds = {name: layout.kind for name, layout in self.layouts.items()}
         if not recordings.stretches:
             raise InputError("the dataset has no recording with data at a labelled time")
@@ -148,7 +150,7 @@ class Recorded:
         return digest(Lazy(count, pieces), files=self.recordings.file_digests)
 
     def _check_window(self) -> None:
-        rates = self.recordings.rates
+        rates = self.rates
         if self.window and rates.keys() == self.layouts.keys():
             name = max(rates, key=lambda name: rates[name])
             if self.window * rates[name] < 2 - 1e-6:

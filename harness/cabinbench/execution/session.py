@@ -27,6 +27,7 @@ from cabinbench.store.records import Finding
 
 PRUNE_SECONDS = 120
 WARM_WORKERS = 4
+RECIPE_HINT = "This run uses the plain defaults; --recipe auto fits a pipeline to the dataset."
 
 
 class MissingFold(NamedTuple):
@@ -106,6 +107,8 @@ class Session:
     def run(self, matrix: Matrix, out: str | Path) -> tuple[list[RowPlan], bool]:
         """Do and store what `out` lacks. Return the rows, and whether all of them succeeded."""
         rows, store = self.rows(matrix), Store.create(out)
+        if matrix.names_no_stage:
+            print(RECIPE_HINT, file=sys.stderr)
         tables = {row.record["table"]: row.work.table for row in reversed(rows) if row.work}
         for table in tables.values():
             save_table(store, table)

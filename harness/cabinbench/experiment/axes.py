@@ -12,6 +12,7 @@ class Place(Enum):
     """What an axis decides."""
 
     TABLE = auto()  # the samples and folds, which rows must share to be ranked together
+    RECIPE = auto()  # the values of the axes from here to the last stage that the user leaves out
     INPUT = auto()  # the modalities, and the components that each goes through before they join
     WINDOWS = auto()  # how much of each recording is read: a field of `Pipeline`
     STAGE = auto()  # a `Stage` that gets the features of all modalities
@@ -67,6 +68,13 @@ AXES = (
         "dataset", Components("dataset"), None, Place.TABLE, "Such as sim1, or table[path=a.csv]."
     ),
     Axis("protocol", Components("protocol"), "subject", Place.TABLE, "Who is held out."),
+    Axis(
+        "recipe",
+        Components("recipe"),
+        "none",
+        Place.RECIPE,
+        "A whole pipeline, such as auto; other flags replace its parts.",
+    ),
     Axis("modalities", Text(), "all", Place.INPUT, "Such as vehicle,gaze."),
     Axis(
         "preprocess",

@@ -18,7 +18,7 @@ Values = Mapping[str, str | int]  # a row's value of each axis
 
 
 @dataclass(frozen=True)
-class _Stream:
+class PlannedStream:
     """One stream that is cut into windows: a modality, or one of its preprocessor's outputs."""
 
     name: str
@@ -30,7 +30,7 @@ class Drafter:
     """Makes the blueprints of rows on one dataset."""
 
     def __init__(self, reader: AxisReader, outline: Outline) -> None:
-        self._reader, self._outline = reader, outline
+        self._reader, self.outline = reader, outline
         self._defaults = reader.registry.defaults
         self._inputs: dict[tuple[object, ...], tuple[dict[str, Part], dict[str, Part]]] = {}
         for name, about in outline.modalities.items():
@@ -56,35 +56,35 @@ class Drafter:
 
     def inputs(self, values: Values, tuning: bool = False, raw: bool = False) -> Blueprint:
         """The blueprint up to the features or, if `raw`, up to the windows."""
-        modalities = self._modalities(str(values["modalities"]))
+        modalities = self.modalities(str(values["modalities"]))
         asked = values["preprocess"], values["extractor"], tuning, raw, *modalities
         if asked not in self._inputs:
-            preprocess = self._preprocess(str(values["preprocess"]), modalities, tuning)
-            streams = [each for item in preprocess.items() for each in self._streams(*item)]
+            preprocess = self.preprocess(str(values["preprocess"]), modalities, tuning)
+            streams = [each for item in preprocess.items() for each in self.streams(*item)]
             extractors: dict[str, Part] = {stream.name: Chain(()) for stream in streams}
             if not raw:
                 extractors = self._extractors(str(values["extractor"]), streams, tuning)
             self._inputs[asked] = preprocess, extractors
         preprocess, extractors = self._inputs[asked]
         settings = {a: self._reader.part(a, str(values[a]), tuning) for a in axes_at(Place.WINDOWS)}
-        kinds = {name: self._outline.modalities[name].kind for name in modalities}
+        kinds = {name: self.outline.modalities[name].kind for name in modalities}
         return Blueprint(kinds, preprocess, settings, extractors, {})
 
-    def _modalities(self, text: str) -> list[str]:
+    def modalities(self, text: str) -> list[str]:
         """Those named, in the dataset's order."""
-        known = self._outline.modalities
+        known = self.outline.modalities
         named = list(known) if text == "all" else split(text, ",")
         if strangers := [name for name in named if name not in known]:
             raise NotApplicable(unknown("modality", strangers[0], known))
         return [name for name in known if name in named]
 
-    def _preprocess(self, text: str, modalities: list[str], tuning: bool) -> dict[str, Part]:
+    def preprocess(self, text: str, modalities: list[str], tuning: bool = False) -> dict[str, Part]:
         """Each modality's preprocessors: those named for it, or for its kind, or its sensor's."""
         given, found = self._reader.assignment("preprocess", text, tuning), {}
-        if strangers := [name for name in given.named if name not in self._outline.modalities]:
-            raise NotApplicable(unknown("modality", strangers[0], self._outline.modalities))
+        if strangers := [name for name in given.named if name not in self.outline.modalities]:
+            raise NotApplicable(unknown("modality", strangers[0], self.outline.modalities))
         for name in modalities:
-            about = self._outline.modalities[name]
+            about = self.outline.modalities[name]
             firsts = [chain[0] for chain in chains(given.general) if chain]
             if name in given.named:
                 found[name] = given.named[name]
@@ -96,24 +96,27 @@ class Drafter:
         _check_used(given, found, f"the preprocessing '{text}'")
         return found
 
-    def _streams(self, modality: str, part: Part) -> list[_Stream]:
-        kind, options = self._outline.modalities[modality].kind, []
+    def streams(self, modality: str, part: Part) -> list[PlannedStream]:
+        """The streams that this preprocessing makes of a modality."""
+        kind, options = self.outline.modalities[modality].kind, []
         for links in chains(part):
             try:
                 chain = Preprocessing(links, kind)
             except NotApplicable as error:
                 raise NotApplicable(f"'{modality}' is of kind {kind}, and {error}") from None
             names = chain.stream_names(modality)
-            options.append([_Stream(name, modality, chain.outputs[names[name]]) for name in names])
+            options.append(
+                [PlannedStream(name, modality, chain.outputs[names[name]]) for name in names]
+            )
         if len({tuple((each.name, each.output.kind) for each in way) for way in options}) > 1:
             raise InputError(f"the options of choose must make the same streams of '{modality}'")
         return options[0]
 
-    def _extractors(self, text: str, streams: list[_Stream], tuning: bool) -> dict[str, Part]:
+    def _extractors(self, text: str, streams: list[PlannedStream], tuning: bool) -> dict[str, Part]:
         """Each stream's extractors: those named for it, its modality or its kind, or its own."""
         given, found = self._reader.assignment("extractor", text, tuning), {}
         chosen = {stream.modality for stream in streams}
-        known = [*self._outline.modalities, *(stream.name for stream in streams)]
+        known = [*self.outline.modalities, *(stream.name for stream in streams)]
         for name in given.named:
             owner = name.partition(".")[0]
             if name not in known and (owner in chosen or owner not in known):
@@ -135,9 +138,9 @@ class Drafter:
         _check_used(given, found, f"the extractor '{text}'")
         return found
 
-    def _own_extractor(self, stream: _Stream, tuning: bool) -> Part:
+    def _own_extractor(self, stream: PlannedStream, tuning: bool) -> Part:
         """The first default that suits: the dataset's, preprocessor's, sensor's or kind's."""
-        about, kind = self._outline.modalities[stream.modality], stream.output.kind
+        about, kind = self.outline.modalities[stream.modality], stream.output.kind
         usual = (self._defaults.get(name or "", Defaults()) for name in (about.sensor, kind))
         texts = [about.extractor, stream.output.extractor, *(each.extractor for each in usual)]
         for place, text in enumerate(texts):
@@ -154,7 +157,7 @@ class Drafter:
 
     def _objections(self, blueprint: Blueprint, values: Values) -> Iterator[str]:
         """Why this pipeline does not suit the dataset."""
-        outline, settings = self._outline, blueprint.settings
+        outline, settings = self.outline, blueprint.settings
         timeless = set(blueprint.kinds.values()) <= {"table", "image"}
         if settings["lookback"] and timeless and not components_in(blueprint.preprocess):
             yield "lookback needs signals, events or audio"

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from cabinbench.digests import digest
 from cabinbench.experiment.graph.datasets import Load
+from cabinbench.experiment.matrix import RECIPE_PARTS
 from cabinbench.registry.configured import Configured, walk
 from cabinbench.store.records import Ingredient
 from cabinbench.store.staleness import code_id, data_id, describe_path
@@ -24,6 +26,13 @@ def of_components(components: Iterable[Configured]) -> dict[str, Ingredient]:
         for name, version in each.versions.items():
             found[name] = Ingredient(label=name, digest=version, files={})
     return found
+
+
+def of_recipe(recipe: Configured, row: str, values: Mapping[str, object]) -> dict[str, Ingredient]:
+    """A recipe's code, and what it became for this row, which may depend on what is installed."""
+    label = f"what the recipe '{recipe.name}' becomes"
+    became = Ingredient(label=label, digest=digest([values[a] for a in RECIPE_PARTS]), files={})
+    return of_components([recipe]) | {f"recipe of row {row}": became}
 
 
 def of_dataset(

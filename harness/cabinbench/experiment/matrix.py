@@ -23,10 +23,13 @@ from cabinbench.contracts.space import Choice, Dimension, Float, Int
 from cabinbench.errors import InputError, unknown
 from cabinbench.experiment.axes import AXES, BY_NAME, ROW_AXES, Axis, Place, Whole, Words, axes_at
 from cabinbench.registry.syntax import canonical, show, split
+from cabinbench.store.records import FROM_RECIPE
 
 MAX_ROWS = 100_000
 # The axes that make one pipeline differ from another.
-PIPELINE = axes_at(Place.INPUT, Place.WINDOWS, Place.STAGE)
+PIPELINE = axes_at(Place.RECIPE, Place.INPUT, Place.WINDOWS, Place.STAGE)
+# Those that a recipe sets, unless the user does.
+RECIPE_PARTS = tuple(name for name in PIPELINE if name not in ("recipe", "modalities"))
 STRICT = ConfigDict(extra="forbid", defer_build=True)
 
 
@@ -34,17 +37,18 @@ def _listed(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
+    """An axis's value in its one spelling, from text, a number, a table or an estimator."""
     if isinstance(value, Mapping) and "use" not in value:
         raise InputError(f"the table {show(value)} needs 'use', the name of a component")
     if isinstance(value, list):
-        return ",".join(map(_text, value))
+        return ",".join(map(as_text, value))
     return canonical(value if isinstance(value, str) else show(value))
 
 
 def _field(axis: Axis) -> Any:
     """An axis as a pydantic field: a list of values, of which a lone one may be written bare."""
-    value: Any = Annotated[str, BeforeValidator(_text)]
+    value: Any = Annotated[str, BeforeValidator(as_text)]
     if isinstance(axis.type, Whole):
         value = Annotated[int, Field(ge=axis.type.least, lt=2**32)]
     elif isinstance(axis.type, Words) and axis.name not in PIPELINE:
@@ -118,6 +122,11 @@ class Matrix:
     def shuffle_labels(self) -> bool:
         return self.keys.shuffle_labels
 
+    @property
+    def names_no_stage(self) -> bool:
+        """Whether the whole pipeline is left at its defaults."""
+        return not any(written & {"recipe", *RECIPE_PARTS} for *_, written in self._blocks())
+
     @cached_property
     def written_spaces(self) -> dict[str, object]:
         """The `[space]` tables as they were written."""
@@ -133,26 +142,28 @@ class Matrix:
     def combinations(self) -> Iterator[Combination]:
         """The rows, without those that `exclude` matches."""
         blocks = self._blocks()
-        if not all(block["dataset"] for _, block in blocks):
+        if not all(block["dataset"] for _, block, _ in blocks):
             raise InputError("name a dataset, as in --dataset sim1; `cabinbench list` shows them")
-        size = sum(math.prod(map(len, block.values())) for _, block in blocks)
+        size = sum(math.prod(map(len, block.values())) for _, block, _ in blocks)
         if size > MAX_ROWS:
             raise InputError(f"the matrix has {size:,} rows, and the limit is {MAX_ROWS:,}")
         rules = list(map(_given, self.keys.exclude))
         for axis, values in (item for rule in rules for item in rule.items()):
-            known = [value for _, block in blocks for value in block[axis]]
+            known = [value for _, block, _ in blocks for value in block[axis]]
             for value in values:
                 if axis not in ROW_AXES or not any(_matches(other, value) for other in known):
                     raise InputError(unknown(f"{axis} to exclude", value, known))
-        for name, block in blocks:
+        for name, block, written in blocks:
             seeds = tuple(sorted(set(block["seed"])))
             for chosen in product(*(block[axis] for axis in ROW_AXES)):
                 row = dict(zip(ROW_AXES, chosen))
+                if row["recipe"] != "none":
+                    row |= {axis: FROM_RECIPE for axis in RECIPE_PARTS if axis not in written}
                 if not any(_excludes(rule, row) for rule in rules):
                     yield Combination(row, seeds, name)
 
-    def _blocks(self) -> list[tuple[str, dict[str, list[Any]]]]:
-        """The top level's values, and each `[[pipeline]]`'s with its name.
+    def _blocks(self) -> list[tuple[str, dict[str, list[Any]], set[str]]]:
+        """The name, the values and the written axes of the top level and of each `[[pipeline]]`.
 
         Where the top level varies a stage, a pipeline that leaves it out gets the default.
         """
@@ -161,12 +172,17 @@ class Matrix:
         flagged = {name: whole[name] for name in self.flags & set(whole)}
         # With a stage replaced, a pipeline is no longer what its name says.
         intact = self.flags.isdisjoint(PIPELINE)
+        written = set(_given(self.keys))
         listed = [
-            (pipeline.name if intact else "", whole | varied | _given(pipeline) | flagged)
+            (
+                pipeline.name if intact else "",
+                whole | varied | _given(pipeline) | flagged,
+                {*(written - set(varied)), *_given(pipeline), *flagged},
+            )
             for pipeline in self.keys.pipeline
         ]
-        spans = not listed or varied or "classifier" in self.keys.model_fields_set
-        return [("", whole), *listed] if spans else listed
+        spans = not listed or varied or written & {"classifier", "recipe"}
+        return [("", whole, written), *listed] if spans else listed
 
 
 def _given(keys: BaseModel) -> dict[str, list[Any]]:

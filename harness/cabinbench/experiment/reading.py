@@ -66,6 +66,9 @@ class AxisReader:
     def protocol(self, text: str) -> Configured:
         return self._once("protocol", text, False, lambda resolver: _protocol(resolver, text))
 
+    def recipe(self, text: str) -> Configured | None:
+        return self._once("recipe", text, False, lambda resolver: _recipe(resolver, text))
+
     def part(self, axis: str, text: str, tuning: bool = False) -> Part:
         """The value of an axis that holds for all modalities."""
         declared = BY_NAME[axis]
@@ -118,6 +121,15 @@ def _protocol(resolver: Resolver, text: str) -> Configured:
     if protocol.is_open:
         raise InputError(f"{text}: other folds make another table; list each as a protocol")
     return protocol
+
+
+def _recipe(resolver: Resolver, text: str) -> Configured | None:
+    if text == "none":
+        return None
+    spec = parse(text)
+    if spec.options or (recipe := resolver.configure("recipe", spec)).is_open:
+        raise InputError(f"{text}: the inner folds cannot choose a recipe; list each as a value")
+    return recipe
 
 
 def _assigned(resolver: Resolver, axis: Axis, text: str) -> Assignment:

@@ -21,15 +21,16 @@ from cabinbench.experiment.graph.evaluator import Evaluator, Node
 from cabinbench.experiment.graph.fits import Outcome
 from cabinbench.experiment.graph.folds import Design, Fold
 from cabinbench.experiment.graph.machine import Machine
-from cabinbench.experiment.matrix import Combination, Matrix
+from cabinbench.experiment.matrix import RECIPE_PARTS, Combination, Matrix
 from cabinbench.experiment.reading import AxisReader
+from cabinbench.experiment.recipes import follow
 from cabinbench.experiment.tuning import Search, Tuned
 from cabinbench.pipeline.blueprint import Blueprint
 from cabinbench.pipeline.pipeline import Pipeline
 from cabinbench.registry.code import harness_versions
 from cabinbench.registry.configured import Configured, walk
 from cabinbench.store.metrics import METRICS
-from cabinbench.store.records import Ingredient, RowRecord, TableRecord, widest
+from cabinbench.store.records import FROM_RECIPE, Ingredient, RowRecord, TableRecord, widest
 
 DEFAULTS = {
     name: default
@@ -150,13 +151,17 @@ class MatrixPlan:
             self.reader.protocol(str(each.values["protocol"]))
             if each.values["metric"] not in METRICS:
                 raise InputError(unknown("metric", each.values["metric"], METRICS))
+            recipe = self.reader.recipe(str(each.values["recipe"]))
             for axis, value in each.values.items():
-                self.reader.check(axis, str(value), _tunes(each.values))
+                if not (recipe and value == FROM_RECIPE):
+                    self.reader.check(axis, str(value), _tunes(each.values))
 
     def _row(self, combination: Combination, control: bool, evaluator: Evaluator) -> RowPlan:
         table = self._table(combination.values, control, evaluator)
         drafter, builder, data = self._tools_for(str(combination.values["dataset"]), evaluator)
-        blueprint, values = drafter.draft(combination.values, _tunes(combination.values))
+        recipe = self.reader.recipe(str(combination.values["recipe"]))
+        values = follow(recipe, combination.values, drafter) if recipe else combination.values
+        blueprint, values = drafter.draft(values, _tunes(values))
         search = Search(**{axis: values[axis] for axis in axes_at(Place.SEARCH)})  # type: ignore[arg-type]
         pipelines = search.first_pipelines(blueprint)
 
@@ -170,6 +175,9 @@ class MatrixPlan:
         components = _distinct([table.design.protocol, *blueprint.components], pipelines)
         made_from = data | ingredients.of_components(components)
         record = self._record(combination, values, control, components)
+        if recipe:
+            made_from |= ingredients.of_recipe(recipe, record["id"], values)
+            record["overrides"] = [a for a in RECIPE_PARTS if combination.values[a] != FROM_RECIPE]
         record["table"] = table.record["id"]
         # The same whichever seeds are run, so that later ones can join the row.
         record["key"] = digest(
@@ -214,7 +222,8 @@ class MatrixPlan:
         plugins = list(map(str, self.matrix.plugins))
         extras = {"space": space, "plugins": plugins, "shuffle_labels": control}
         # Without the axes at their defaults, so that a new axis changes no id.
-        stated = {axis: value for axis, value in values.items() if value != BY_NAME[axis].default}
+        written = values if values["recipe"] == "none" else combination.values
+        stated = {axis: value for axis, value in written.items() if value != _unset(axis, values)}
         libraries = (item for each in components for item in each.about.libraries.items())
         return RowRecord(
             id=digest(stated, paths, space, control)[:10],
@@ -225,12 +234,18 @@ class MatrixPlan:
             seeds=list(combination.seeds),
             access="inductive",
             ingredients={},
-            matrix={**values, **{name: value for name, value in extras.items() if value}},
+            matrix={**written, **{name: value for name, value in extras.items() if value}},
             base=self._base,
             provenance=self._provenance
             | {"versions": harness_versions() | dict(libraries)}
             | {"packages": {each.name: each.about.entry.package for each in components}},
         )
+
+
+def _unset(axis: str, values: Values) -> str | int | None:
+    """The value that an axis of this row has if the user gives it none."""
+    left_to_recipe = values["recipe"] != "none" and axis in RECIPE_PARTS
+    return FROM_RECIPE if left_to_recipe else BY_NAME[axis].default
 
 
 def _distinct(components: list[Configured], pipelines: list[Pipeline]) -> list[Configured]:

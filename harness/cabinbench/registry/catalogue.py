@@ -33,6 +33,7 @@ NEEDS = {
     "selector": ("fit", "get_support"),
     "fusion": ("fit", "transform"),
     "classifier": ("fit", "predict"),
+    "recipe": ("preprocess", "extractor", "stages"),
 }
 
 

@@ -9,7 +9,7 @@ from cabinbench.contracts.space import Dimension
 
 KINDS = (
     *("dataset", "reader", "protocol", "preprocessor", "extractor"),
-    *("adapter", "selector", "fusion", "classifier"),
+    *("adapter", "selector", "fusion", "classifier", "recipe"),
 )
 
 hookspec = pluggy.HookspecMarker("cabinbench")
@@ -94,3 +94,8 @@ def register_fusions(register: Register) -> None:
 @hookspec
 def register_classifiers(register: Register) -> None:
     """Ways from a matrix, or from raw samples, to class probabilities."""
+
+
+@hookspec
+def register_recipes(register: Register) -> None:
+    """Named whole pipelines, which fit themselves to a dataset."""

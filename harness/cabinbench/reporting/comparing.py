@@ -72,9 +72,9 @@ class Comparison:
 def compare(*folders: str | Path, rows: Sequence[str]) -> Comparison:
     """Test whether one row is better than another on unseen drivers.
 
-    `rows` names A and B, each by its id, its pipeline's name or its classifier, with `@FOLDER`
-    after it if several folders have it. Rows that ran under several split seeds are averaged
-    over them, unless an id picks one. A folder may be a store or a published one.
+    `rows` names A and B, each by its id, its pipeline's name, or its classifier or recipe, with
+    `@FOLDER` after it if several folders have it. Rows that ran under several split seeds are
+    averaged over them, unless an id picks one. A folder may be a store or a published one.
     """
     if isinstance(rows, str) or len(rows) != 2:
         raise InputError("name two rows to compare, as in --row A --row B")
@@ -113,9 +113,9 @@ def _matches(tables: list[BoardTable], name: str) -> Matches:
     if wanted and any(row.folder == Path(folder) for _, row in placed):
         placed, name = [(t, row) for t, row in placed if row.folder == Path(folder)], wanted
     named = [(t, row) for t, row in placed if name in (row.record["id"], row.name)]
-    named = named or [(t, row) for t, row in placed if name == row.axes["classifier"]]
+    named = named or [(t, row) for t, row in placed if name == row.method]
     if not named:
-        known = (key for _, r in placed for key in (r.record["id"], r.name or r.axes["classifier"]))
+        known = (key for _, r in placed for key in (r.record["id"], r.name or r.method))
         raise InputError(unknown("row", name, known))
     if not finished(row for _, row in named):
         row = named[0][1]

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from typing import Any, Literal, NotRequired, TypedDict, get_args
 
 FORMAT = 2
+# In a matrix, the value of an axis that is left to the row's recipe.
+FROM_RECIPE = "recipe"
 # What a pipeline may see of the test driver, from least to most.
 Access = Literal["inductive", "causal", "transductive"]
 ACCESS_LEVELS: tuple[Access, ...] = get_args(Access)
@@ -53,7 +55,7 @@ class RowRecord(TypedDict):
     key: str  # names this version's folder
     plan: NotRequired[str]  # the digest of all that was known of its work before it ran
     table: str | None
-    axes: dict[str, str | int]
+    axes: dict[str, str | int]  # with what its recipe became; `matrix` has what the user wrote
     defaults: dict[str, str | int]  # of the axes that describe the pipeline and not the table
     seeds: list[int]
     access: Access  # as declared; a fold may turn out to have seen more
@@ -62,6 +64,7 @@ class RowRecord(TypedDict):
     base: str  # where that matrix's paths start
     provenance: dict[str, Any]
     name: NotRequired[str]  # of its `[[pipeline]]`
+    overrides: NotRequired[list[str]]  # the parts of its recipe that the user replaced
     error: NotRequired[str]
     recomputed: NotRequired[bool]  # `run --recompute` has replaced this version
 

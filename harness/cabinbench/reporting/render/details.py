@@ -42,7 +42,7 @@ def details(table: BoardTable, row: BoardRow) -> dict[str, object]:
 
 def command(row: BoardRow) -> str:
     """The shell command that computes this row again."""
-    matrix = dict(row.record["matrix"])
+    matrix = {k: value for k, value in row.record["matrix"].items() if k not in row.from_recipe}
     words, setup = ["cabinbench", "run"], ""
     if space := matrix.pop("space", None):  # the one key that has no flag
         setup = f"printf '%s\\n' {shlex.quote(f'space = {_toml(space)}')} > row.toml\n"
@@ -53,7 +53,7 @@ def command(row: BoardRow) -> str:
             words.append(flag)
         elif isinstance(value, list):
             words += [word for item in value for word in (flag, str(item))]
-        elif key == "classifier" or str(value) != row.defaults.get(key):
+        elif key == "classifier" or not row.is_unset(key, str(value)):
             words += [flag, str(value)]
     return setup + shlex.join([*words, "--out", "runs/again"])
 

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 from cabinbench.reporting.statistics.tables import BoardRow, grouped
 
-SELF_EVIDENT = ("name", "modalities", "extractor", "adapter", "selector", "fusion", "classifier")
+SELF_EVIDENT = (
+    *("name", "recipe", "modalities", "extractor"),
+    *("adapter", "selector", "fusion", "classifier"),
+)
 
 
 def varying(rows: list[BoardRow]) -> list[str]:
@@ -17,13 +20,15 @@ def columns(rows: list[BoardRow], ids: bool = False) -> dict[str, list[str]]:
     """The columns that tell these rows apart. A named row shows no axis that its name fixes."""
     shown = {name: varying(alike) for name, alike in _by_name(rows).items()}
     unnamed = [row for row in rows if not row.name]
-    shown[""] = [*varying(unnamed), "classifier"]
+    shown[""] = [*varying(unnamed), "classifier", "recipe"]
     if unnamed and len(unnamed) < len(rows):
         shown[""] += [
             axis for axis in varying(rows) if unnamed[0].axes[axis] != rows[0].defaults[axis]
         ]
     names = {"name": [row.name for row in rows]}
-    names |= {a: [row.axes[a] * (a in shown[row.name]) for row in rows] for a in rows[0].defaults}
+    for axis in _stated_axes(rows):
+        visible = (axis in shown[row.name] and axis not in row.from_recipe for row in rows)
+        names[axis] = [row.axes[axis] * show for row, show in zip(rows, visible)]
     names = {heading: cells for heading, cells in names.items() if any(cells)}
     seeds = [",".join(map(str, row.record["seeds"])) for row in rows]
     if len(set(seeds)) > 1:
@@ -46,21 +51,23 @@ def labels(rows: list[BoardRow]) -> list[str]:
         " · ".join(
             value if name in SELF_EVIDENT else f"{name} {value}"
             for name, value in zip(names, cells)
-            if value and (name == "classifier" or value != rows[0].defaults.get(name))
+            if value and (name == "classifier" or not row.is_unset(name, value))
         )
-        for cells in zip(*names.values())
+        for row, *cells in zip(rows, *names.values())
     ]
 
 
 def label(row: BoardRow, axes: Sequence[str]) -> str:
-    """The row's values on these axes, or its classifier if there are none."""
-    values = {axis: row.axes[axis] for axis in axes or ["classifier"]}
-    return ", ".join(v if a == "classifier" else f"{a} {v}" for a, v in values.items())
+    """The row's values on these axes, or its recipe or classifier if there are none."""
+    values = {axis: row.axes[axis] for axis in axes if axis not in row.from_recipe}
+    return (
+        ", ".join(v if a == "classifier" else f"{a} {v}" for a, v in values.items()) or row.method
+    )
 
 
 def shared(rows: list[BoardRow]) -> str:
     """A sentence on the values that all rows have in common, leaving out defaults."""
-    axes = [axis for axis in _common_axes(rows) if axis != "classifier"]
+    axes = [axis for axis in _common_axes(rows) if axis not in ("classifier", "recipe")]
     said = [f"All rows: {label(rows[0], axes)}."] if axes else []
     seeds = rows[0].record["seeds"]
     if len(seeds) > 1 and all(row.record["seeds"] == seeds for row in rows):
@@ -69,25 +76,44 @@ def shared(rows: list[BoardRow]) -> str:
 
 
 def legend(rows: list[BoardRow]) -> list[str]:
-    """A line that spells out each named pipeline, leaving out what all rows have in common."""
-    said_already = set(_common_axes(rows)) - {"classifier"}
-    return [
+    """A line that spells out each named pipeline, and one for what each recipe became."""
+    said_already = set(_common_axes(rows)) - {"classifier", "recipe"}
+    named = [
         f"{name}: " + "; ".join(f"{axis} {alike[0].axes[axis]}" for axis in axes)
         for name, alike in _by_name(rows).items()
         if (axes := [axis for axis in _common_axes(alike) if axis not in said_already])
         and [alike[0].axes[axis] for axis in axes] != [name]
+    ]
+    became = (
+        f"{row.axes['recipe']} became: {_recipe_parts(row)}" for row in rows if row.from_recipe
+    )
+    return [*named, *dict.fromkeys(became)]
+
+
+def _recipe_parts(row: BoardRow) -> str:
+    """What a row's recipe set, leaving out the defaults."""
+    parts = {axis: str(row.record["axes"][axis]) for axis in row.from_recipe}
+    said = [f"{axis} {value}" for axis, value in parts.items() if value != row.defaults[axis]]
+    return "; ".join(said) or "the defaults"
+
+
+def _stated_axes(rows: list[BoardRow]) -> list[str]:
+    """The axes that some row sets. The classifier counts at its default too."""
+    return [
+        axis
+        for axis in rows[0].defaults
+        if any(
+            axis not in row.from_recipe
+            and (axis == "classifier" or not row.is_unset(axis, row.axes[axis]))
+            for row in rows
+        )
     ]
 
 
 def _common_axes(rows: list[BoardRow]) -> list[str]:
     """The axes on which these rows agree. Of those at their default, only the classifier."""
     differing = varying(rows)
-    return [
-        axis
-        for axis in rows[0].defaults
-        if axis not in differing
-        and (axis == "classifier" or rows[0].axes[axis] != rows[0].defaults[axis])
-    ]
+    return [axis for axis in _stated_axes(rows) if axis not in differing]
 
 
 def _by_name(rows: list[BoardRow]) -> dict[str, list[BoardRow]]:

@@ -36,6 +36,7 @@ def records(board: Board) -> list[Record]:
             "id": row.record["id"],
             "name": row.name or None,
             **row.record["axes"],
+            "from_recipe": row.from_recipe,
             "seed": row.record["seeds"],
             "status": row.status,
             "access": row.access,

@@ -14,6 +14,7 @@ from cabinbench.reporting.statistics.predictions import StoredPredictions, TrueL
 from cabinbench.store.folder import Store
 from cabinbench.store.records import (
     ACCESS_LEVELS,
+    FROM_RECIPE,
     Access,
     Finding,
     FoldRecord,
@@ -48,7 +49,14 @@ class BoardRow:
 
     @cached_property
     def axes(self) -> dict[str, str]:
-        return {axis: str(value) for axis, value in self.record["axes"].items()}
+        """Each axis's value, or `FROM_RECIPE`, so that a recipe is one pipeline on any dataset."""
+        values = {axis: str(value) for axis, value in self.record["axes"].items()}
+        return values | dict.fromkeys(self.from_recipe, FROM_RECIPE)
+
+    @cached_property
+    def from_recipe(self) -> list[str]:
+        """The axes that were left to its recipe."""
+        return [axis for axis, value in self.record["matrix"].items() if value == FROM_RECIPE]
 
     @cached_property
     def defaults(self) -> dict[str, str]:
@@ -63,6 +71,11 @@ class BoardRow:
     @property
     def name(self) -> str:
         return self.record.get("name", "")
+
+    @property
+    def method(self) -> str:
+        """Its classifier, or its recipe if that has picked the classifier."""
+        return self.axes["recipe" if "classifier" in self.from_recipe else "classifier"]
 
     @property
     def macro_f1(self) -> float:
@@ -114,6 +127,11 @@ class BoardRow:
             fold.get("tuning") and all(cost["stage"] != "search" for cost in fold.get("costs", ()))
             for fold in self.folds
         )
+
+    def is_unset(self, axis: str, value: str) -> bool:
+        """Whether this value goes without saying. A default that overrides a recipe does not."""
+        overrides = axis in self.record.get("overrides", ())
+        return axis in self.from_recipe or (value == self.defaults.get(axis) and not overrides)
 
     def pipeline(self, but: str = "") -> tuple[str, ...]:
         """The values that identify this pipeline in any table, leaving out the axis `but`."""
