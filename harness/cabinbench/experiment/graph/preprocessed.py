@@ -114,7 +114,7 @@ class PreprocessedModality:
         for group in groups:
             numbers = range(group * self._each, min((group + 1) * self._each, int(owners[-1]) + 1))
             if not outline.recorded:
-                content = load.key, modality, group
+                content = about.digest, about.calibration_digest, owners, outline.owners, group
                 self._parts[group] = Preprocess(self, numbers, content, None, conditions)
             elif stream := about.streams[group]:
                 shelved = about.shelved[group]
