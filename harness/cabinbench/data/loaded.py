@@ -40,7 +40,9 @@ class Loaded:
         self._where = options.get("where") or {}
         kept = matching(index, self._where)
         labelled = labels.notna().to_numpy()
-        self.dropped["samples without a label"] = unlabelled = int(index["label"].isna().sum())
+        unlabelled = int(index["label"].isna().sum())
+        if isinstance(self.source, Recorded) or not dataset.dropped:  # or it has said why already
+            self.dropped["samples without a label"] = unlabelled
         self.dropped["samples of another class"] = int((~labelled).sum()) - unlabelled
         self.dropped["samples left out by where"] = int((labelled & ~kept).sum())
         self.scored = index.assign(label=labels)[labelled & kept].reset_index(drop=True)

@@ -25,7 +25,7 @@ BATCHES: dict[type, type[Signals | Events | Clips | Images]] = {
 }
 # The most samples, and bytes of their recordings, that an extractor is handed at once.
 CHUNK_SAMPLES = {"audio": 128, "image": 512, "signal": 16_384, "events": 65_536, "table": 2**22}
-CHUNK_BYTES = 2**25
+CHUNK_BYTES = 2**24
 
 
 def kind_of(stream: object) -> str | None:

@@ -2,13 +2,36 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from datetime import timedelta
 
 from cabinbench.execution.execute import Ending
 from cabinbench.execution.tasks import Task
 
 LOG_EVERY = 15
+WARM_UP = 2  # the first tasks of a kind also wait for imports and compilers
+
+
+class Forecast:
+    """The time that is left. Tasks differ a thousandfold, so each kind is forecast from its own."""
+
+    def __init__(self, kinds: Iterable[Hashable]) -> None:
+        self._left, self._done = Counter(kinds), Counter[Hashable]()
+        self._seconds: dict[Hashable, float] = defaultdict(float)
+
+    def add(self, kind: Hashable, seconds: float) -> None:
+        """Count a task that ended this long after the one before."""
+        self._left[kind] -= 1
+        self._done[kind] += 1
+        self._seconds[kind] += seconds if self._done[kind] > WARM_UP else 0
+
+    def __str__(self) -> str:
+        left = +self._left
+        known = [kind for kind in left if self._done[kind] > WARM_UP]
+        seconds = sum(left[k] * self._seconds[k] / (self._done[k] - WARM_UP) for k in known)
+        if len(known) == len(left):
+            return f"about {timedelta(seconds=round(seconds))} left"
+        return f"at least {timedelta(seconds=round(seconds))} left" if seconds >= 1 else ""
 
 
 def tracked(
@@ -18,26 +41,19 @@ def tracked(
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    console, left = Console(stderr=True), Counter(task.kind for task in tasks)
-    took: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0])
+    console, forecast = Console(stderr=True), Forecast(task.kind for task in tasks)
     columns = title, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}"
-    last = logged = start = time.monotonic()
+    last = logged = time.monotonic()
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         line = bar.add_task("", total=len(tasks))
         for done, (task, value) in enumerate(ended, 1):
-            # Fits differ a thousandfold, so each kind is forecast from its own.
-            now, record = time.monotonic(), took[task.kind]
-            record[:], last = (record[0] + now - last, record[1] + 1), now
-            left[task.kind] -= 1
-            usual = (now - start) / done
-            seconds = sum(
-                n * (took[k][0] / took[k][1] if k in took else usual) for k, n in left.items()
-            )
-            forecast = f"about {timedelta(seconds=round(seconds))} left"
-            bar.update(line, advance=1, description=forecast)
+            forecast.add(task.kind, (now := time.monotonic()) - last)
+            bar.update(line, advance=1, description=str(forecast))
             if not console.is_terminal and now - logged > LOG_EVERY:
                 logged = now
-                console.print(f"{title} {done}/{len(tasks)}, {forecast}", highlight=False)
+                said = filter(None, [f"{title} {done}/{len(tasks)}", str(forecast)])
+                console.print(", ".join(said), highlight=False)
+            last = now
             yield task, value

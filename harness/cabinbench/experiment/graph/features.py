@@ -54,7 +54,7 @@ class View:
         self._output, made_by = "", None
         if preprocessed:
             self._output = preprocessed.chain.stream_names(self.modality)[branch.stream]
-            made_by, kind = preprocessed.survey.key, preprocessed.chain.outputs[self._output].kind
+            made_by, kind = preprocessed.collected.key, preprocessed.chain.outputs[self._output].kind
         owners = outline.owners if scored else outline.calibration_owners
         self.chunks = chunk_count(kind, len(owners), about.size)
         self._owners = [np.unique(part).tolist() for part in np.array_split(owners, self.chunks)]
@@ -67,7 +67,7 @@ class View:
         parts = self._owners if chunk is None or self.step else [self._owners[chunk]]
         owners = dict.fromkeys(owner for part in parts for owner in part)
         if self.preprocessed:
-            return [self.load, self.preprocessed.survey, *self.preprocessed.parts(owners)]
+            return [self.load, self.preprocessed.collected, *self.preprocessed.parts(owners)]
         keys = (self._shelved[owner] for owner in owners) if any(self._shelved) else ()
         return [self.load, *(ShelvedStream(self.load, key) for key in keys if key)]
 
@@ -89,12 +89,12 @@ class View:
 
     def layout(self, evaluator: Evaluator) -> StreamLayout:
         if self.preprocessed:
-            return evaluator.get(self.preprocessed.survey).layouts[self._output]
+            return evaluator.get(self.preprocessed.collected).layouts[self._output]
         return self._layout
 
     def logs(self, evaluator: Evaluator) -> tuple[StageLog, ...]:
         """The log of its preprocessing, if it has any."""
-        return (evaluator.get(self.preprocessed.survey).log,) if self.preprocessed else ()
+        return (evaluator.get(self.preprocessed.collected).log,) if self.preprocessed else ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +151,7 @@ class Features(Node[Extracted]):
 
     def needs(self) -> Sequence[Node[object]]:
         preprocessed = self.view.preprocessed
-        return [*self.chunks, preprocessed.survey] if preprocessed else self.chunks
+        return [*self.chunks, preprocessed.collected] if preprocessed else self.chunks
 
     def compute(self, evaluator: Evaluator) -> Extracted:
         parts = [evaluator.get(chunk) for chunk in self.chunks]

@@ -66,14 +66,14 @@ class Preprocess(Node[Derived]):
 
 
 @dataclass(frozen=True, eq=False)
-class Surveyed:
+class OutputLayouts:
     """The layout of each output over all recordings, and the log of all that work."""
 
     layouts: dict[str, StreamLayout]
     log: StageLog
 
 
-class Survey(Node[Surveyed]):
+class CollectLayouts(Node[OutputLayouts]):
     """Collects the channels and types of event that the preprocessed recordings have."""
 
     def __init__(self, modality: str, chain: Preprocessing, parts: Sequence[Preprocess]) -> None:
@@ -83,7 +83,7 @@ class Survey(Node[Surveyed]):
     def needs(self) -> Sequence[Node[object]]:
         return self.parts
 
-    def compute(self, evaluator: Evaluator) -> Surveyed:
+    def compute(self, evaluator: Evaluator) -> OutputLayouts:
         layouts = {
             name: StreamLayout(output.kind, tuple(sorted(output.event_types)))
             for name, output in self.chain.outputs.items()
@@ -96,7 +96,7 @@ class Survey(Node[Surveyed]):
                 layouts[name] = layouts[name].including(stream)
         # Another modality with the same content may have done the work.
         own = self.chain.new_log(self.modality)
-        return Surveyed(layouts, replace(summed(logs or [own]), stage=own.stage))
+        return OutputLayouts(layouts, replace(summed(logs or [own]), stage=own.stage))
 
 
 class PreprocessedModality:
@@ -119,7 +119,7 @@ class PreprocessedModality:
             elif stream := about.streams[group]:
                 shelved = about.shelved[group]
                 self._parts[group] = Preprocess(self, numbers, stream, shelved, conditions)
-        self.survey = Survey(modality, chain, self.parts(outline.owners.tolist()))
+        self.collected = CollectLayouts(modality, chain, self.parts(outline.owners.tolist()))
 
     def parts(self, owners: Iterable[int]) -> list[Preprocess]:
         """The nodes of these recordings."""
@@ -137,5 +137,5 @@ class PreprocessedModality:
             group, place = divmod(number, self._each)
             return derived(group).streams[place].get(output) if group in self._parts else None
 
-        source, layout = evaluator.get(self.load).source, evaluator.get(self.survey).layouts[output]
+        source, layout = evaluator.get(self.load).source, evaluator.get(self.collected).layouts[output]
         return source.cut(self.modality, rows, layout, stream_of, history)
