@@ -36,6 +36,11 @@ def is_library(path: str) -> bool:
     return False
 
 
+def is_installed(module: str, path: str) -> bool:
+    """Whether a module, found at this path, is a library's, an installed plugin's or our own."""
+    return is_library(path) or module.partition(".")[0] in {"cabinbench", *_plugin_packages()}
+
+
 @cache
 def _plugin_packages() -> set[str]:
     points = importlib.metadata.entry_points(group="cabinbench")

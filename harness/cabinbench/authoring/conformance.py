@@ -1,8 +1,10 @@
 """`check`: finding the components that a name stands for, and running their tests."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from cabinbench.authoring.checks import Suite
 from cabinbench.authoring.data_checks import DatasetChecks, ProtocolChecks
@@ -14,8 +16,9 @@ from cabinbench.errors import InputError, NotApplicable, PluginError, unknown
 from cabinbench.registry.catalogue import NEEDS, Catalogue
 from cabinbench.registry.configured import Configured
 from cabinbench.registry.discovery import Entry, Registry
+from cabinbench.registry.objects import Namer
 from cabinbench.registry.resolver import Resolver
-from cabinbench.registry.syntax import Spec, parse
+from cabinbench.registry.syntax import Spec, parse, show
 
 
 @dataclass
@@ -36,18 +39,23 @@ class Verdict:
         return f"FAILED  {self.component}{''.join(lines)}"
 
 
-def check(name: str, plugins: Sequence[str | Path] = ()) -> list[Verdict]:
-    """Test a component, a plugin package or a .py file. A fault raises `AssertionError`."""
+def check(name: Any, plugins: Sequence[str | Path] = ()) -> list[Verdict]:
+    """Test a component, a plugin package or a .py file. A fault raises `AssertionError`.
+
+    A component is given by its name, or as a class or an instance.
+    """
     found = list(verdicts(name, plugins))
     if failed := [str(verdict) for verdict in found if verdict.faults]:
         raise AssertionError("\n".join(failed))
     return found
 
 
-def verdicts(name: str, plugins: Sequence[str | Path] = ()) -> Iterator[Verdict]:
+def verdicts(name: Any, plugins: Sequence[str | Path] = ()) -> Iterator[Verdict]:
     """Test each component that the name stands for, one after another."""
+    namer = Namer()
+    name = os.fspath(name) if isinstance(name, str | Path) else show(namer.axis(name))
     files = [Path(file).resolve() for file in (*plugins, *[name] * name.endswith(".py"))]
-    registry = Registry(files)
+    registry = Registry(files, namer.objects)
     spec = Spec(files[-1].name) if name.endswith(".py") else parse(name)
     resolver, named = Resolver(registry, Catalogue()), _named(spec.name, registry)
     if spec.name in registry.broken:
@@ -77,8 +85,9 @@ def _plain(package: str) -> str:
 
 
 def _named(name: str, registry: Registry) -> list[Entry]:
-    if ":" not in name:
-        return [entry for entry in registry.entries if entry.name == name]
+    registered = [entry for entry in registry.entries if entry.name == name]
+    if registered or not (":" in name or registry.holds(name)):
+        return registered
     cls = registry.find("classifier", name).load()
     kinds = (k for k in ("dataset", "classifier", "selector") if hasattr(cls, NEEDS[k][-1]))
     bases = [base.__name__.lower() for base in cls.__mro__]

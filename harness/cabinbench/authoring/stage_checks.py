@@ -41,7 +41,8 @@ class StageChecks:
             yield "class order", self.orders_classes
         yield "seeding", self.repeats
         yield "missing values", self.copes_with_gaps
-        yield "pickling", self.can_be_saved
+        if not self.configured.held:  # no saved model holds code that exists only in memory
+            yield "pickling", self.can_be_saved
         if not self.transductive:
             yield "independent rows", self.keeps_rows_apart
 

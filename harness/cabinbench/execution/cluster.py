@@ -54,9 +54,12 @@ class Cluster:
         codes = {
             c.about.entry.target: (c.about.entry, c.about.code, c.about.libraries)
             for c in components
+            if not c.about.entry.held
         }
+        # Python objects travel with their jobs, so only what they import can differ.
+        libraries = {n: v for c in components for held in c.held for n, v in held.libraries.items()}
         versioned = [(each, each.versions) for each in components if each.versions]
-        self._code = pack((harness_digest(), list(codes.values()), versioned))
+        self._code = pack((harness_digest(), list(codes.values()), versioned, libraries))
 
     def check(self) -> None:
         """Refuse at once the workers that have other code. Later ones are checked as they work."""

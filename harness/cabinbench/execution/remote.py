@@ -10,6 +10,7 @@ from cabinbench.cache import Cache, prune_cache
 from cabinbench.errors import InputError
 from cabinbench.execution.execute import Ending, Job
 from cabinbench.execution.pool import Limits, Pool
+from cabinbench.libraries import installed_versions
 from cabinbench.registry.catalogue import Catalogue
 from cabinbench.registry.code import harness_digest
 
@@ -29,10 +30,13 @@ class Reply:
 
 def differing(code: bytes) -> str | None:
     """The first part of the client's code that is not the same here."""
-    harness, components, versioned = pickle.loads(code)
+    harness, components, versioned, libraries = pickle.loads(code)
     if harness != harness_digest():
         return "cabinbench, Python or a core library"
     catalogue = Catalogue()
+    for name, version in libraries.items():
+        if installed_versions().get(name) != version:
+            return f"the library {name}"
     for entry, *expected in components:
         try:
             about = catalogue.describe(entry)

@@ -20,6 +20,7 @@ from cabinbench.execution.schedule import schedule
 from cabinbench.execution.tasks import Planner, Task
 from cabinbench.experiment.graph.datasets import Load, Summary
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
+from cabinbench.experiment.ingredients import redefined
 from cabinbench.experiment.matrix import Matrix
 from cabinbench.experiment.rows import MatrixPlan, RowPlan
 from cabinbench.store.folder import Store
@@ -112,7 +113,8 @@ class Session:
         tables = {row.record["table"]: row.work.table for row in reversed(rows) if row.work}
         for table in tables.values():
             save_table(store, table)
-        store.refresh({name: each for row in rows for name, each in row.ingredients.items()})
+        used = {name: each for row in rows for name, each in row.ingredients.items()}
+        store.refresh(redefined(store.latest()["ingredients"].keys() - used.keys()) | used)
         for row in rows:
             row.record = store.add_row(row.record, self._policy.recompute)
         planner, missing = self.plan(rows, store)

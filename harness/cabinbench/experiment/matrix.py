@@ -3,7 +3,7 @@
 import math
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -21,7 +21,18 @@ from pydantic import (
 
 from cabinbench.contracts.space import Choice, Dimension, Float, Int
 from cabinbench.errors import InputError, unknown
-from cabinbench.experiment.axes import AXES, BY_NAME, ROW_AXES, Axis, Place, Whole, Words, axes_at
+from cabinbench.experiment.axes import (
+    AXES,
+    BY_NAME,
+    ROW_AXES,
+    Axis,
+    Components,
+    Place,
+    Whole,
+    Words,
+    axes_at,
+)
+from cabinbench.registry.objects import Namer
 from cabinbench.registry.syntax import canonical, show, split
 from cabinbench.store.records import FROM_RECIPE
 
@@ -96,6 +107,7 @@ class Matrix:
     keys: MatrixKeys
     folder: Path
     flags: frozenset[str]
+    objects: Mapping[str, object] = field(default_factory=dict)  # from Python, by their names
 
     @classmethod
     def read(cls, source: str | Path | Mapping[str, Any] | None, **flags: Any) -> "Matrix":
@@ -104,11 +116,12 @@ class Matrix:
         written, folder = dict(source) if isinstance(source, Mapping) else {}, Path.cwd()
         if isinstance(source, str | Path):
             written, folder = _read_toml(Path(source)), Path(source).resolve().parent
+        namer = Namer()
         try:
-            keys = MatrixKeys.model_validate(written | flags)
+            keys = MatrixKeys.model_validate(_named(written | flags, namer))
         except ValidationError as error:
             raise InputError(_explain(error.errors()[-1])) from None
-        return cls(keys, folder, frozenset(flags))
+        return cls(keys, folder, frozenset(flags), namer.objects)
 
     def base(self, key: str) -> Path:
         """Where the paths in a key's values start."""
@@ -183,6 +196,18 @@ class Matrix:
         ]
         spans = not listed or varied or written & {"classifier", "recipe"}
         return [("", whole, written), *listed] if spans else listed
+
+
+def _named(keys: Any, namer: Namer) -> Any:
+    """A matrix's keys, or its list of pipelines, with names in place of Python objects."""
+    if isinstance(keys, list | tuple):
+        return [_named(each, namer) for each in keys]
+    if not isinstance(keys, Mapping):
+        return keys
+    named = (axis.name for axis in AXES if isinstance(axis.type, Components))
+    axes = {key: namer.axis(keys[key]) for key in named if key in keys}
+    blocks = {key: _named(keys[key], namer) for key in ("pipeline", "exclude") if key in keys}
+    return {**keys, **axes, **blocks}
 
 
 def _given(keys: BaseModel) -> dict[str, list[Any]]:

@@ -41,6 +41,7 @@ class NamedDataset:
 
     load: Load
     name: str | None
+    text: str  # without the name, so that renaming a dataset leaves its rows as they are
 
 
 class AxisReader:
@@ -48,12 +49,12 @@ class AxisReader:
 
     def __init__(self, matrix: Matrix) -> None:
         self._matrix, self._spaces = matrix, matrix.spaces
-        catalogue, self.registry = Catalogue(), Registry(matrix.plugins)
+        catalogue, self.registry = Catalogue(), Registry(matrix.plugins, matrix.objects)
         self._resolver = Resolver(self.registry, catalogue)
         self._meanings: dict[tuple[str, str, bool], Any] = {}
         kinds = {entry.name: entry.kind for entry in self.registry.entries}
         for name, space in self._spaces.items():
-            if name not in kinds and ":" not in name:
+            if name not in kinds and ":" not in name and not self.registry.holds(name):
                 raise InputError(unknown("component in space", name, kinds))
             about = catalogue.describe(self.registry.find(kinds.get(name, "part"), name))
             for parameter in () if about.open_ended else space:
@@ -113,7 +114,9 @@ def _dataset(resolver: Resolver, text: str) -> NamedDataset:
     for name in ("window", "step"):
         _positive(options.get(name), name)
     title = options.pop("name", None)
-    return NamedDataset(Load(dataset, options), title)
+    if title is not None:
+        text = str(Spec(spec.name, {k: v for k, v in spec.params.items() if k != "name"}))
+    return NamedDataset(Load(dataset, options), title, text)
 
 
 def _protocol(resolver: Resolver, text: str) -> Configured:

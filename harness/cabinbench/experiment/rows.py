@@ -22,7 +22,7 @@ from cabinbench.experiment.graph.fits import Outcome
 from cabinbench.experiment.graph.folds import Design, Fold
 from cabinbench.experiment.graph.machine import Machine
 from cabinbench.experiment.matrix import RECIPE_PARTS, Combination, Matrix
-from cabinbench.experiment.reading import AxisReader
+from cabinbench.experiment.reading import AxisReader, NamedDataset
 from cabinbench.experiment.recipes import follow
 from cabinbench.experiment.tuning import Search, Tuned
 from cabinbench.pipeline.blueprint import Blueprint
@@ -43,7 +43,7 @@ class TablePlan:
     """Samples and folds: all that rows must share to be ranked together."""
 
     def __init__(
-        self, design: Design, values: Values, name: str | None, evaluator: Evaluator
+        self, design: Design, values: Values, dataset: NamedDataset, evaluator: Evaluator
     ) -> None:
         folded, self.design = evaluator.get(design), design
         self.outline, self.splits = outline, splits = folded.outline, folded.splits
@@ -53,7 +53,7 @@ class TablePlan:
         self.record = TableRecord(
             id=digest(outline.digest, outline.y, outline.samples, splits)[:16],
             data=outline.digest,
-            dataset=str(values["dataset"]),
+            dataset=dataset.text,
             protocol=str(values["protocol"]),
             split_seed=design.seed,
             folds=[split.name for split in splits],
@@ -71,8 +71,8 @@ class TablePlan:
             citation=outline.citation,
             licence=outline.licence,
         )
-        if name:
-            self.record["name"] = name
+        if dataset.name:
+            self.record["name"] = dataset.name
 
 
 @dataclass
@@ -195,7 +195,7 @@ class MatrixPlan:
             protocol = self.reader.protocol(str(values["protocol"]))
             folds, seed = int(values["folds"]), int(values["split_seed"])
             design = Design(dataset.load, protocol, folds, seed, control)
-            self._tables[name] = TablePlan(design, values, dataset.name, evaluator)
+            self._tables[name] = TablePlan(design, values, dataset, evaluator)
         return self._tables[name]
 
     def _tools_for(
@@ -203,9 +203,9 @@ class MatrixPlan:
     ) -> tuple[Drafter, GraphBuilder, dict[str, Ingredient]]:
         """What all rows on one dataset share."""
         if dataset not in self._tools:
-            load = self.datasets[dataset].load
+            load, text = self.datasets[dataset].load, self.datasets[dataset].text
             outline, _, trace = evaluator.traced(Summary(load))
-            data = ingredients.of_dataset(dataset, self._base, load, outline.digest, trace.files)
+            data = ingredients.of_dataset(text, self._base, load, outline.digest, trace.files)
             builder = GraphBuilder(load, outline, self.machine)
             self._tools[dataset] = Drafter(self.reader, outline), builder, data
         return self._tools[dataset]
@@ -214,7 +214,11 @@ class MatrixPlan:
         self, combination: Combination, values: Values, control: bool, components: list[Configured]
     ) -> RowRecord:
         """The record of a row, as far as it is known without its data."""
-        components = [self.datasets[str(values["dataset"])].load.dataset, *components]
+        dataset = self.datasets[str(values["dataset"])]
+        components, values = (
+            [dataset.load.dataset, *components],
+            {**values, "dataset": dataset.text},
+        )
         # Two folders' files of one name are two datasets, and neither supersedes the other.
         paths = sorted({str(part) for part in walk(components) if isinstance(part, Path)})
         names = {each.name for each in components} if _tunes(values) else set()

@@ -20,10 +20,12 @@ from cabinbench.experiment.matrix import Matrix
 from cabinbench.experiment.reading import AxisReader
 from cabinbench.models import conforming, ranges
 from cabinbench.models.manifest import Inputs, SavedDataset
-from cabinbench.registry.catalogue import Catalogue
+from cabinbench.registry.catalogue import Catalogue, Parameter
 from cabinbench.registry.configured import Configured
 from cabinbench.registry.discovery import Registry
 from cabinbench.registry.formats import find_reader, known_suffixes
+from cabinbench.registry.held import Held
+from cabinbench.registry.objects import DATA
 from cabinbench.registry.resolver import Resolver
 from cabinbench.registry.syntax import Spec
 
@@ -36,6 +38,7 @@ def saved_dataset(dataset: Configured) -> SavedDataset:
     """Return what a model keeps of its dataset: how files are read, and not where they were."""
     defaults = {name: each.default for name, each in dataset.about.parameters.items()}
     chosen = {name: value for name, value in dataset.params.items() if value != defaults.get(name)}
+    chosen = {name: value for name, value in chosen.items() if not isinstance(value, Held)}
     own = dataset.build().standalone()
     kept = {name: value for name, value in chosen.items() if name != "path"} if own is None else own
     plain = replace(dataset, params=kept).plain
@@ -70,9 +73,10 @@ class Intake:
 
         if path.suffix.lower() == ".toml" and not others:
             return built(_describer(resolver).name, {}, path=str(path))
-        takes = resolver.catalogue.describe(
-            resolver.registry.find("dataset", saved.name)
-        ).parameters
+        takes: Mapping[str, Parameter] = {}
+        if not DATA.fullmatch(saved.name):  # data in memory has no way of reading files
+            entry = resolver.registry.find("dataset", saved.name)
+            takes = resolver.catalogue.describe(entry).parameters
         if path.is_dir() and "folder" in takes:
             return built(saved.name, saved.parameters, folder=str(path))
         if "inputs" in takes:

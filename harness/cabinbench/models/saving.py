@@ -27,7 +27,7 @@ from cabinbench.pipeline.pipeline import Branch, Pipeline
 from cabinbench.pipeline.preprocessing import Preprocessing
 from cabinbench.pipeline.stages import Stage
 from cabinbench.registry.catalogue import Catalogue
-from cabinbench.registry.configured import Configured
+from cabinbench.registry.configured import Configured, components_in
 from cabinbench.registry.discovery import Registry
 
 # The harness's classes that a component may keep, by their names in a file.
@@ -62,6 +62,13 @@ LISTED = ("scale", "selector")
 
 def dumps(manifest: Manifest, pipeline: Pipeline, registry: Registry) -> bytes:
     """Return a model's file. What loading would refuse is refused here already."""
+    listed = components_in([stage.choice for stage in pipeline.stages if stage.axis in LISTED])
+    for each in (each for each in pipeline.components if each not in listed):
+        if own := [held for held in each.held if held.cells or held == each.about.entry.held]:
+            raise InputError(
+                f"{own[0].name} exists only in this process, and a saved model holds no code; "
+                "move it into a plugin, and run the row again"
+            )
     state, _ = _there_and_back(to_tables(pipeline), registry)
     order = {kind: place for place, kind in enumerate(["preprocessor", *LEARNED])}
     steps = [*state.steps, *(step for step in manifest.steps if step.id.startswith(":"))]

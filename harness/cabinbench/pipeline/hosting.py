@@ -16,8 +16,10 @@ from cabinbench.data.events import EventLog, Events
 from cabinbench.data.signals import Signal, Signals
 from cabinbench.data.table import Table
 from cabinbench.errors import PluginError
-from cabinbench.registry.catalogue import Catalogue
+from cabinbench.pipeline import foreign
+from cabinbench.registry.catalogue import Catalogue, Description
 from cabinbench.registry.configured import Configured, components_in
+from cabinbench.registry.held import Held
 
 _verified: set[str] = set()
 
@@ -26,11 +28,12 @@ def instantiate(configured: Configured, seed: int = 0) -> Any:
     """Build a component whose code is still what it was planned with, and seed all generators."""
     descriptions = [each.about for each in components_in(configured)]
     for about in descriptions:
-        if about.entry.file or about.code not in _verified:
+        if not about.entry.held and (about.entry.file or about.code not in _verified):
             if Catalogue().describe(about.entry).code != about.code:
                 raise PluginError(f"the code of '{about.entry.name}' changed during the run")
             _verified.add(about.code)
-    if any("torch" in about.libraries for about in descriptions):
+    parts: list[Description | Held] = [*descriptions, *configured.held]
+    if any("torch" in part.libraries for part in parts) or any(d.trains_nets for d in descriptions):
         import torch
 
         torch.manual_seed(seed)
@@ -51,6 +54,8 @@ def accepts_missing(component: Any) -> bool:
 class Hosted:
     """A fresh copy of a component, with the training medians that fill its inputs' gaps."""
 
+    single_precision = False
+
     def __init__(self, component: Any, context: Context) -> None:
         from sklearn.base import clone  # planning a run needs no scikit-learn
 
@@ -61,7 +66,8 @@ class Hosted:
         if self.transductive:
             tracing.add(tracing.Trace(access="transductive"))
         self.medians: np.ndarray | None = None
-        _apply_budget(self.component, context)
+        foreign.apply_budget(self.component, context)
+        self.single_precision = foreign.wraps_torch(self.component)
 
     def fit(self, X: Any, y: np.ndarray, context: Context, method: str = "fit", *more: Any) -> Any:
         """Call `fit`, or another method that takes the training rows and their labels."""
@@ -91,7 +97,8 @@ class Hosted:
     def _call(self, method: str, X: Any, context: Context, *labels: np.ndarray) -> Any:
         given, missing = self._prepare(X)
         if not _has_context(getattr(type(self.component), method, None)):
-            return getattr(self.component, method)(given, *labels)
+            keywords = foreign.inner_split(self.component, context) if labels else {}
+            return getattr(self.component, method)(given, *labels, **keywords)
         columns = tuple(getattr(X, "columns", context.columns))
         context = replace(context, missing=missing, columns=columns)
         return getattr(self.component, method)(given, *labels, context=context)
@@ -111,7 +118,7 @@ class Hosted:
         else:
             matrix = matrix.copy()
         if self.takes in ("matrix", "probabilities"):
-            return matrix, missing
+            return matrix.astype(np.float32) if self.single_precision else matrix, missing
         if isinstance(X, Table):
             return replace(X, values=matrix), missing
         blocks = X if isinstance(X, Blocks) else Blocks.of(features=matrix)
@@ -149,18 +156,3 @@ def _medians(matrix: np.ndarray) -> np.ndarray:
 @cache
 def _has_context(function: Any) -> bool:
     return callable(function) and "context" in inspect.signature(function).parameters
-
-
-def _apply_budget(component: Any, context: Context) -> None:
-    """Fill the seeds and thread counts that the user left open."""
-    if not hasattr(component, "get_params"):
-        return
-    params = component.get_params()
-    for name, value in params.items():
-        path, _, last = name.rpartition("__")
-        owner = type(params[path] if path else component)
-        if value is None and last == "random_state":
-            component.set_params(**{name: context.seed})
-        # scikit-learn takes its threads from joblib's configuration, and deprecates some n_jobs.
-        if value is None and last == "n_jobs" and not owner.__module__.startswith("sklearn."):
-            component.set_params(**{name: context.threads})

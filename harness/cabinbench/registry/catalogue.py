@@ -90,21 +90,20 @@ class Catalogue:
         name = entry.kind, entry.name, entry.target
         if name not in self._known:
             try:
-                self._known[name] = self._cached(entry)
+                self._known[name] = _describe(entry) if entry.held else self._cached(entry)
             except (Exception, SystemExit) as error:
                 cause = f"{type(error).__name__}: {error}"
                 raise InputError(f"the {entry.kind} '{entry.name}' is broken: {cause}") from error
         return self._known[name]
 
     def _cached(self, entry: Entry) -> Description:
-        root = entry.file or code.locate(entry.module.partition(".")[0])
-        key, cache = digest(repr(entry), str(root), self._surroundings), Cache()
+        key, cache = digest(repr(entry), str(_root(entry)), self._surroundings), Cache()
         found = cache.read(key)
         stamps, description = found.value if found else ({}, None)
         if not description or code.edited(stamps):
             # A default may come from a file that the module reads on import.
             with tracing.recording() as recorder:
-                description = _describe(entry, root)
+                description = _describe(entry)
                 tracing.running(description.sources)
             stamps = {Path(source): code.stamp(Path(source)) for source in description.sources}
             cache.write(key, (stamps, description), recorder.trace)
@@ -112,7 +111,11 @@ class Catalogue:
         return description
 
 
-def _describe(entry: Entry, root: Path) -> Description:
+def _root(entry: Entry) -> Path:
+    return entry.file or code.locate(entry.module.partition(".")[0])
+
+
+def _describe(entry: Entry) -> Description:
     cls = entry.load()
     if not isinstance(cls, type):
         raise PluginError(f"{entry.target} is not a class")
@@ -125,15 +128,24 @@ def _describe(entry: Entry, root: Path) -> Description:
     space = {**getattr(cls, "space", {}), **entry.space}
     if not open_ended and (strangers := sorted(set(space) - set(parameters))):
         raise PluginError(unknown("parameter in its space", strangers[0], parameters))
-    found = _closure(cls, entry, root)
-    sources = code.source_digests(found.sources)
+    if held := entry.held:
+        version, sources, libraries = held.digest, held.sources, held.libraries
+        trains_nets = "torch" in libraries
+    else:
+        found = _closure(cls, entry, _root(entry))
+        sources = code.source_digests(found.sources)
+        libraries = code.library_versions(found.libraries)
+        version = digest(
+            sorted(sources.values()), entry.target, repr([entry.defaults, entry.space])
+        )
+        trains_nets = found.uses_training or _imports_torch(cls)
     return Description(
         entry=entry,
         summary=entry.summary or inspect.cleandoc(cls.__doc__ or "").partition("\n")[0],
-        code=digest(sorted(sources.values()), entry.target, repr([entry.defaults, entry.space])),
+        code=version,
         sources=sources,
-        libraries=code.library_versions(found.libraries),
-        trains_nets=found.uses_training or _imports_torch(cls),
+        libraries=libraries,
+        trains_nets=trains_nets,
         parameters=parameters,
         open_ended=open_ended,
         space=space,

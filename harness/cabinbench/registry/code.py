@@ -113,18 +113,19 @@ def forget_edited() -> None:
     importlib.invalidate_caches()
 
 
-def closure(files: list[Path], roots: Mapping[str, Path]) -> Closure:
-    """These files and all that they import from the packages in `roots`, at any depth.
+def closure(files: list[Path], roots: Mapping[str, Path], modules: Iterable[str] = ()) -> Closure:
+    """These files and modules, and all that they import from the packages in `roots`, at any depth.
 
     A package that is neither installed nor standard is the user's own, and is followed too.
     """
     found, libraries, waiting, roots = set(files), set(), list(files), dict(roots)
-    uses_training = False
-    while waiting:
-        for module in _imports(waiting.pop(), roots):
+    uses_training, modules = False, list(modules)
+    while waiting or modules:
+        named, modules = modules, []
+        for module in named or _imports(waiting.pop(), roots):
             top, *inner = module.split(".")
             uses_training |= module == "cabinbench.training"
-            if top in sys.stdlib_module_names or top in libraries or top == "cabinbench":
+            if top in sys.stdlib_module_names or top in libraries or top in ("cabinbench", ""):
                 continue
             if top not in roots:
                 if not importlib.util.find_spec(top) or is_library(str(locate(top))):

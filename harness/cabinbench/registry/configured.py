@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from cabinbench.digests import digest, path_state
 from cabinbench.errors import PluginError
 from cabinbench.registry.catalogue import Description
 from cabinbench.registry.discovery import use_files
+from cabinbench.registry.held import Held
 from cabinbench.store.records import Access
 
 T_co = TypeVar("T_co", covariant=True)
@@ -79,6 +81,12 @@ class Configured:
             return {}
         return {str(name): str(version) for name, version in self.build().versions().items()}
 
+    @property
+    def held(self) -> list[Held]:
+        """The Python objects that it is made of, at any depth."""
+        classes = (each.about.entry.held for each in components_in(self))
+        return [*filter(None, classes), *(part for part in self.within if isinstance(part, Held))]
+
     @cached_property
     def within(self) -> list[object]:
         return walk(self.params)
@@ -116,7 +124,7 @@ class Configured:
 
 
 def walk(value: object) -> list[object]:
-    """Every component, group and path within a value, at any depth."""
+    """Every component, group, path and Python object within a value, at any depth."""
     if isinstance(value, Configured):
         return [value, *value.within]
     if isinstance(value, Group):
@@ -124,7 +132,7 @@ def walk(value: object) -> list[object]:
     if isinstance(value, Mapping | list | tuple):
         items = value.values() if isinstance(value, Mapping) else value
         return [found for item in items for found in walk(item)]
-    return [value] if isinstance(value, Path) else []
+    return [value] if isinstance(value, Path | Held) else []
 
 
 def components_in(value: object) -> list[Configured]:
@@ -135,6 +143,8 @@ def keyed(value: object) -> object:
     """What stands for a value in a key. A path does not, since `files` has its content."""
     if isinstance(value, Configured):
         return value.key
+    if isinstance(value, Held):
+        return {"Held": value.digest}
     if isinstance(value, Group):
         return {type(value).__name__: keyed(value.members)}
     if isinstance(value, Mapping):
@@ -162,12 +172,18 @@ def _plain(value: Any) -> Any:
         return {str(name): _plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, Held):
+        return f"<{value.name}>"
     return str(value) if isinstance(value, Path) else value
 
 
 def _built(value: Any) -> Any:
     if isinstance(value, Configured):
         return value.build()
+    if isinstance(value, Held):
+        # A fit must not change the user's object. A DataFrame copies itself when it is written to.
+        held = value.get()
+        return held.copy(deep=False) if hasattr(held, "iloc") else deepcopy(held)
     if isinstance(value, Mapping):
         return {name: _built(item) for name, item in value.items()}
     return type(value)(map(_built, value)) if isinstance(value, list | tuple) else value

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial, reduce
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import pluggy
 
@@ -16,12 +16,15 @@ from cabinbench import tracing
 from cabinbench.contracts.space import Dimension
 from cabinbench.digests import digest
 from cabinbench.errors import InputError, unknown
-from cabinbench.registry import hooks
+from cabinbench.registry import code, hooks, objects
+from cabinbench.registry.held import Held
+
+IN_MEMORY = "Python"  # in place of a package's name
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A registered name. `file` is set where the class lives in a single-file plugin."""
+    """A registered name. Its class may live in a single-file plugin, or be `held` in memory."""
 
     kind: str
     name: str
@@ -31,12 +34,15 @@ class Entry:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     space: Mapping[str, Dimension] = field(default_factory=dict)
     summary: str | None = None
+    held: Held | None = None
 
     @property
     def module(self) -> str:
         return self.target.partition(":")[0]
 
     def load(self) -> type:
+        if self.held:
+            return cast(type, self.held.get())
         with tracing.recording():
             module = import_file(self.file) if self.file else importlib.import_module(self.module)
         found: Any = reduce(getattr, self.target.partition(":")[2].split("."), module)
@@ -52,10 +58,16 @@ class Defaults:
 
 
 class Registry:
-    """What the installed plugins and those in `files` register. A broken one stops no other."""
+    """What the installed plugins and those in `files` register. A broken one stops no other.
 
-    def __init__(self, files: Sequence[Path] = ()) -> None:
-        self.files = tuple(files)
+    With `given`, a matrix's Python objects by name, it also knows a notebook's classes.
+    """
+
+    def __init__(
+        self, files: Sequence[Path] = (), given: Mapping[str, object] | None = None
+    ) -> None:
+        self.files, self._given = tuple(files), given
+        self._held: dict[str, Held] = {}
         self.entries: list[Entry] = []
         self.defaults: dict[str, Defaults] = {}
         self.broken: dict[str, str] = {}
@@ -77,6 +89,10 @@ class Registry:
         if ":" in name:
             return Entry(kind, name, name, package=name.partition(":")[0].partition(".")[0])
         named = [entry for entry in self.entries if entry.name == name]
+        if named and name in (self._given or ()):
+            raise InputError(f"your class {name} has the name of a {named[0].kind}; rename it")
+        if not named and self.holds(name):
+            return Entry(kind, name, name, IN_MEMORY, held=self.held(name))
         found = [entry for entry in named if entry.kind == kind]
         if len(found) > 1:
             offers = " and ".join(f"{entry.package} ({entry.target})" for entry in found)
@@ -87,7 +103,26 @@ class Registry:
             raise InputError(f"'{name}' is registered as {named[0].kind}, not as {kind}")
         names = [entry.name for entry in self.entries if entry.kind == kind]
         broken = (f"\nthe plugin {plugin} is broken: {why}" for plugin, why in self.broken.items())
-        raise InputError(unknown(kind, name, names) + "".join(broken))
+        if objects.DATA.fullmatch(name):
+            raise InputError(_not_held(name))
+        hint = "; if it is a script's or notebook's class, define it first" * name[0].isupper()
+        raise InputError(unknown(kind, name, names) + hint + "".join(broken))
+
+    def holds(self, name: str) -> bool:
+        return self._object(name) is not None
+
+    def held(self, name: str) -> Held:
+        """The Python object of this name, keyed as it is when it is first asked for."""
+        if name not in self._held:
+            if (found := self._object(name)) is None:
+                raise InputError(_not_held(f"<{name}>"))
+            self._held[name] = Held.of(name, found)
+        return self._held[name]
+
+    def _object(self, name: str) -> object | None:
+        if self._given is None:
+            return None
+        return self._given[name] if name in self._given else objects.recall(name)
 
     def _add(self, package: str, load: Callable[[], Any], file: Path | None = None) -> None:
         entries: list[Entry] = []
@@ -119,6 +154,13 @@ class Registry:
             self.entries += entries
             # Installing a package must not change what existing rows mean; naming a file may.
             self.defaults = self.defaults | defaults if file else defaults | self.defaults
+
+
+def _not_held(name: str) -> str:
+    return (
+        f"{name} was a Python object, and a store keeps only its name; "
+        "run the matrix again in this process, with that object"
+    )
 
 
 def _entry_points() -> list[importlib.metadata.EntryPoint]:
@@ -163,6 +205,14 @@ def import_file(file: Path) -> ModuleType:
         exec(compile(source, file, "exec"), vars(module))
         vars(module)["__digest__"] = version
     return sys.modules[name]
+
+
+def helpers_of(file: Path) -> list[Path]:
+    """The modules beside a single-file plugin that it imports. Any other file has none."""
+    if getattr(sys.modules.get(_module_name(file)), "__file__", None) != str(file):
+        return []
+    sources = code.closure([file], {}).sources
+    return [source for source in sources if source.is_relative_to(file.parent)]
 
 
 _plugin_folders: list[str] = []

@@ -14,10 +14,12 @@ from cabinbench.registry import code
 from cabinbench.registry.catalogue import Catalogue, Parameter
 from cabinbench.registry.configured import Choose, Configured, components_in
 from cabinbench.registry.discovery import Registry, installed
-from cabinbench.registry.syntax import Spec, parse, parse_value, show
+from cabinbench.registry.syntax import Reference, Spec, parse, parse_value, show
 
 WORDS = {"int": "a whole number", "float": "a number", "bool": "true or false", "str": "text"}
 WORDS |= {"Path": "a path", "list": "a list", "tuple": "a list", "dict": "a table"}
+# No path holds these characters: they are what quotes make of a backslash and a letter.
+UNESCAPED = str.maketrans({"\b": r"\b", "\f": r"\f", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,10 @@ class Resolver:
             return Choose(tuple(options), value.options)
         if isinstance(value, Spec):
             return self.configure(self._kind_of(value.name), value, nested=True)
+        if isinstance(value, Reference):
+            if parameter.types and value.name.split()[0] not in parameter.types:
+                _converted(value, parameter, f"'{name}' of {owner}")
+            return self.registry.held(value.name)
         if value in ("none", "None") and value not in parameter.choices:
             typed = parameter.types or parameter.choices
             value = None if not typed or None in parameter.choices else value
@@ -81,7 +87,7 @@ class Resolver:
             value = {key: self._item(item, owner, name) for key, item in value.items()}
         value = _checked(value, parameter, f"'{name}' of {owner}")
         if "Path" in parameter.types and isinstance(value, str):
-            path = (self.base / Path(value).expanduser()).resolve()
+            path = (self.base / Path(value.translate(UNESCAPED)).expanduser()).resolve()
             if path.exists():
                 return path
             if "str" not in parameter.types:
@@ -107,7 +113,8 @@ class Resolver:
     def _kind_of(self, name: str) -> str:
         """The kind of a component in a parameter that declares none, as scikit-learn's do."""
         kinds = [entry.kind for entry in self.registry.entries if entry.name == name]
-        return kinds[0] if kinds else "part" if ":" in name else "classifier"
+        unregistered = ":" in name or self.registry.holds(name)
+        return kinds[0] if kinds else "part" if unregistered else "classifier"
 
 
 def _checked(value: Any, parameter: Parameter, where: str) -> Any:

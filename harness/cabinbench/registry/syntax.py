@@ -1,7 +1,6 @@
 """The component syntax of flags and files: `name[key=value,...]`, with `+` and `&` between."""
 
 import datetime
-import inspect
 import json
 import os
 import re
@@ -16,6 +15,21 @@ from cabinbench.errors import InputError
 MAX_NESTING = 16
 NAME = re.compile(r"[\w][\w.:-]*")
 WORD = re.compile(r"[\w./*~][\w./*~:-]*")
+REFERENCE = re.compile(r"<(\w+ [\w-]+)>")
+# In double quotes: a drive, a share or a dot before a backslash, or a file's name after one.
+WINDOWS_PATH = re.compile(r'"((?:[A-Za-z]:|\.\.?|~|\\)\\[^"]*|[^"]*\w\\[^"]+\.[A-Za-z]\w{0,7})"')
+ESCAPE = re.compile(r"\\\\|\\u[0-9a-fA-F]{4}")
+CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A parameter's value that exists only in Python, by the name that it was given."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return f"<{self.name}>"
 
 
 @dataclass(frozen=True)
@@ -90,10 +104,14 @@ def parse_value(text: str) -> Any:
         return _pairs(text[1:-1], text)
     if text.endswith("]"):
         return parse(text)
+    if found := REFERENCE.fullmatch(text):
+        return Reference(found[1])
     return _literal(text)
 
 
 def _literal(text: str) -> Any:
+    if (path := WINDOWS_PATH.fullmatch(text)) and "\\" in ESCAPE.sub("", text):
+        return path[1]  # its backslashes were not doubled, so none of them is an escape
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
@@ -122,11 +140,9 @@ def _pairs(text: str, whole: str) -> dict[str, Any]:
 
 
 def show(value: Any, depth: int = 0) -> str:
-    """The text that `parse_value` reads as this value, inline table or estimator."""
+    """The text that `parse_value` reads as this value or inline table."""
     if depth > MAX_NESTING:
         raise InputError(f"a value nests more than {MAX_NESTING} levels deep")
-    if hasattr(value, "get_params"):
-        value = _as_table(value)
     if isinstance(value, Mapping):
         pairs = (f"{_word(str(k))}={show(v, depth + 1)}" for k, v in value.items() if k != "use")
         inside = ",".join(pairs)
@@ -137,22 +153,17 @@ def show(value: Any, depth: int = 0) -> str:
         return _word(os.fspath(value))
     if isinstance(value, Spec) and str(value) == value.name:
         return f"{value.name}[]"
-    if isinstance(value, Spec | Real | datetime.date) or value is None:
+    if isinstance(value, Spec | Reference | Real | datetime.date) or value is None:
         return str(value).lower() if value is None or isinstance(value, bool) else str(value)
     raise InputError(f"a {type(value).__name__} cannot be a parameter; write a plugin that sets it")
 
 
 def _word(text: str) -> str:
     plain = WORD.fullmatch(text) and parse_value(text) == text
-    return text if plain else json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def _as_table(estimator: Any) -> dict[str, Any]:
-    """An estimator from Python as its class's address and the parameters that were changed."""
-    cls = type(estimator)
-    if cls.__module__ == "__main__" or "<locals>" in cls.__qualname__:
-        raise InputError(f"workers cannot import {cls.__name__}; move it into a module or plugin")
-    defaults = {name: p.default for name, p in inspect.signature(cls).parameters.items()}
-    params = estimator.get_params(deep=False)
-    changed = {k: v for k, v in params.items() if k not in defaults or repr(v) != repr(defaults[k])}
-    return {"use": f"{cls.__module__}:{cls.__qualname__}", **changed}
+    if plain:
+        return text
+    quoted = json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+    if _literal(quoted) == text:
+        return quoted
+    # Its `\t` or `\n` would be read as part of a Windows path.
+    return '"' + CONTROL.sub(lambda c: f"\\u{ord(c[0]):04x}", text.replace("\\", "\\\\")) + '"'

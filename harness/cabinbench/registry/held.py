@@ -1,0 +1,123 @@
+"""Classes and values that exist only in the caller's memory, and how workers come by them."""
+
+import io
+import os
+import pickle
+import pkgutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from cabinbench import tracing
+from cabinbench.digests import digest
+from cabinbench.errors import InputError
+from cabinbench.registry import code
+from cabinbench.registry.contents import ContentDigest, generator_address, is_memoised
+
+
+class Original:
+    """An object in the process that made it. It is written to a file once a worker needs it."""
+
+    def __init__(self, name: str, value: object, own_modules: Collection[str]) -> None:
+        self.name, self.value, self._own_modules = name, value, own_modules
+
+    @cached_property
+    def file(self) -> Path:
+        handle, name = tempfile.mkstemp(prefix="cabinbench-", suffix=".pickle")
+        weakref.finalize(self, Path(name).unlink, missing_ok=True)
+        with os.fdopen(handle, "wb") as file:
+            try:
+                _dump(self.value, file, self._own_modules)
+            except (pickle.PicklingError, TypeError) as error:
+                raise InputError(f"{self.name} cannot be sent to workers: {error}") from None
+        return Path(name)
+
+
+# Unpickling a class in the process that defined it would overwrite the user's own methods.
+_originals: weakref.WeakValueDictionary[str, Original] = weakref.WeakValueDictionary()
+
+
+@dataclass(frozen=True)
+class Held:
+    """Stands for an object in keys and jobs. Its pickle names a file, and holds no data or code."""
+
+    name: str
+    digest: str  # of its content, of the user's code that it reaches, and of what that imports
+    libraries: Mapping[str, str] = field(compare=False)
+    sources: Mapping[str, str] = field(compare=False)  # the files of what it imports, as digests
+    cells: frozenset[str] = field(compare=False)
+    original: Original | None = field(default=None, compare=False, repr=False)
+    file: Path | str | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, name: str, value: object) -> "Held":
+        """The object as it is now."""
+        content = ContentDigest(value, name)
+        needed = code.closure([], {}, content.modules)
+        libraries = code.library_versions(needed.libraries)
+        sources = code.source_digests(needed.sources)
+        code.watch(name, {source: code.stamp(source) for source in needed.sources})
+        key = digest(content.text, libraries, sorted(sources.values()))
+        _originals[key] = original = Original(name, value, content.own_modules)
+        return cls(name, key, libraries, sources, frozenset(content.cells), original)
+
+    def get(self) -> Any:
+        """The object itself in the process that has it, and a copy in any other."""
+        tracing.running([*self.cells, *self.sources])
+        if original := self.original or _originals.get(self.digest):
+            return original.value
+        return _load(str(self.file))
+
+    def for_another_machine(self) -> "Held":
+        """With a `Path`, which travels with its content."""
+        return replace(self, original=None, file=self.original and self.original.file)
+
+    def __getstate__(self) -> dict[str, object]:
+        file = str(self.original.file) if self.original else self.file
+        return {**vars(self), "original": None, "file": file}
+
+
+@lru_cache(maxsize=64)
+def _load(file: str) -> Any:
+    with Path(file).open("rb") as stream:
+        return pickle.load(stream)
+
+
+def _dump(value: object, file: io.BufferedWriter, own_modules: Collection[str]) -> None:
+    """Pickle the user's code by value, so that workers run the very code that was keyed."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, part: Any) -> Any:
+            if address := generator_address(part):
+                return pkgutil.resolve_name, (address,)
+            if is_memoised(part):
+                return _memoised, (part.__wrapped__, part.cache_parameters())
+            if isinstance(part, cached_property):
+                return _cached_property, (part.func, part.attrname)
+            return super().reducer_override(part)
+
+    names = set(own_modules) - cloudpickle.list_registry_pickle_by_value()
+    modules = [sys.modules[name] for name in names if name in sys.modules]
+    try:
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        Pickler(file, protocol=5).dump(value)
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _memoised(function: Any, parameters: Mapping[str, Any]) -> object:
+    return lru_cache(**parameters)(function)
+
+
+def _cached_property(function: Any, name: str) -> object:
+    made = cached_property(function)
+    made.attrname = name
+    return made
