@@ -7,6 +7,7 @@ from sklearn.svm import SVC
 import cabinbench
 import kit
 from cabinbench import InputError
+from cabinbench.experiment.matrix import Matrix
 from cabinbench.registry.syntax import Spec, canonical, parse, show
 
 WORDS = st.from_regex(r"[a-z][a-z_]{0,5}", fullmatch=True).filter(
@@ -45,7 +46,9 @@ def test_any_text_is_read_or_refused_with_a_message(text):
 def test_spelling_does_not_matter():
     assert canonical(" mi[ k = 3 ] + sffs[x='a,b', C=1e+3]") == 'mi[k=3]+sffs[C=1000.0,x="a,b"]'
     assert parse("t[path=a+b.csv,id=007]").params == {"path": "a+b.csv", "id": "007"}
-    assert show(SVC(C=3)) == "sklearn.svm._classes:SVC[C=3]"
+    assert Matrix.read(None, classifier=SVC(C=3)).keys.classifier == [
+        "sklearn.svm._classes:SVC[C=3]"
+    ]
 
 
 @pytest.fixture
