@@ -17,6 +17,7 @@ EMOTIONS = {
     "E": "disgust",
 }
 FOUR: tuple[str, ...] = ("neutral", "happy", "sad", "angry")
+CHECKSUM = "md5:9d21362dbc5676ef3ab4745d83ced0db"
 
 
 class Emodb(Dataset):
@@ -34,7 +35,9 @@ class Emodb(Dataset):
     citation = "Burkhardt et al., A database of German emotional speech, Interspeech, 2005."
     licence = "CC0 1.0, as republished by audEERING"
     caveat = "Actors in a studio, not drivers."
-    downloads = (Download("https://zenodo.org/record/7447302/files/emodb.zip", "emodb.zip", None),)
+    downloads = (
+        Download("https://zenodo.org/record/7447302/files/emodb.zip", "emodb.zip", CHECKSUM),
+    )
 
     def files(self) -> list[Path]:
         return find_clips(self.path or data_folder("emodb"), r"\d\d[ab]\d\d[NFTWLAE][a-z]", "emodb")

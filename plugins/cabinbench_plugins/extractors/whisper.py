@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor
 from torch.nn import functional
 
-from cabinbench import Clips, Context, Extractor, InputError, Table
+from cabinbench import Clips, Context, Extractor, InputError, Sound, Table
 
 from .pretrained import (
     Layers,
@@ -87,18 +87,21 @@ class Whisper(Extractor):
         """Yield pieces of sound and their rows, about `BATCH` samples at once, shortest first."""
         waiting: list[tuple[int, np.ndarray]] = []
         for row in range(len(clips)):
-            for speed in self.speeds:
-                wave = clips.read(row, round(RATE / speed))
-                waiting += [(row, piece) for piece in self._pieces(wave)]
+            # At Whisper's rate first, or slowing a clip would bring higher sounds into its range.
+            heard = clips.read(row, RATE)
+            if heard is not None:
+                for speed in self.speeds:
+                    wave = Sound(heard, RATE).read(round(RATE / speed))[0]
+                    waiting += [(row, piece) for piece in self._pieces(wave)]
             while waiting and (row == len(clips) - 1 or sum(len(w) for _, w in waiting) >= BATCH):
                 taken = np.searchsorted(np.cumsum([len(w) for _, w in waiting]), BATCH) + 1
                 rows, waves = zip(*sorted(waiting[:taken], key=lambda piece: len(piece[1])))
                 yield list(rows), list(waves)
                 del waiting[:taken]
 
-    def _pieces(self, wave: np.ndarray | None) -> list[np.ndarray]:
+    def _pieces(self, wave: np.ndarray) -> list[np.ndarray]:
         """Trim a clip and cut it into pieces of up to 30 s. Silence or under 0.1 s gives none."""
-        if wave is None or len(wave) < SHORTEST or not wave.any():
+        if len(wave) < SHORTEST or not wave.any():
             return []
         if self.silence_db is not None:
             wave = trimmed(wave, self.silence_db)

@@ -81,6 +81,13 @@ def test_speeds_pool_the_frames_of_the_clip_as_played_at_each(folder):
         Whisper(speeds=(), **options).transform(clips(waves))
 
 
+def test_a_recording_at_48_khz_gives_what_its_copy_at_16_khz_does(folder):
+    original = Sound(np.random.default_rng(0).normal(0, 0.1, 48_000), 48_000)
+    copy = Sound(original.read(RATE)[0], RATE)
+    whisper = Whisper(model=folder, layers=(1,), speeds=(0.88,), precision="float32")
+    np.testing.assert_allclose(*whisper.transform(Clips([original, copy])).values, atol=1e-5)
+
+
 def test_a_long_clip_is_pooled_over_equal_pieces(folder):
     (wave,) = noises(70.02)
     wave[: 10 * RATE] *= 0.2
