@@ -5,7 +5,7 @@ import pandas as pd
 from hypothesis import given, strategies as st
 
 from cabinbench import Dataset, Samples, Table, make
-from cabinbench.data.loaded import Loaded
+from cabinbench.evaluation.loaded import Loaded
 from cabinbench.evaluation.protocols import make_splits
 
 SEEDS = st.integers(0, 2**16)

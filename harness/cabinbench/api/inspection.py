@@ -11,10 +11,10 @@ from tabulate import tabulate
 
 from cabinbench.api.contents import channel_summary, emptiness, extent
 from cabinbench.cache import Cache
-from cabinbench.data.loaded import INSPECTING, Loaded
 from cabinbench.data.outline import Outline
 from cabinbench.data.sources import Recorded
 from cabinbench.errors import InputError
+from cabinbench.evaluation.loaded import INSPECTING, Loaded
 from cabinbench.experiment.drafting import Drafter
 from cabinbench.experiment.graph.datasets import Load
 from cabinbench.experiment.graph.evaluator import Evaluator

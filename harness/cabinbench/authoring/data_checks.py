@@ -11,9 +11,9 @@ from cabinbench.authoring.checks import Check, expect
 from cabinbench.authoring.specimens import CLASSES, SUBJECTS, Y, specimen
 from cabinbench.contracts.dataset import Dataset
 from cabinbench.contracts.protocols import Split
-from cabinbench.data.loaded import Loaded
 from cabinbench.data.recordings import Samples
 from cabinbench.digests import digest
+from cabinbench.evaluation.loaded import Loaded
 from cabinbench.evaluation.protocols import make_splits
 from cabinbench.registry.configured import Configured
 

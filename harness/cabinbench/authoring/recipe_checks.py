@@ -8,10 +8,10 @@ from cabinbench.authoring.checks import Check, expect
 from cabinbench.authoring.specimens import CHANNELS, CLASSES, RATE
 from cabinbench.contracts.dataset import Dataset
 from cabinbench.data.events import EventLog
-from cabinbench.data.loaded import Loaded
 from cabinbench.data.recordings import Recording
 from cabinbench.data.signals import Signal
 from cabinbench.errors import NotApplicable, PluginError
+from cabinbench.evaluation.loaded import Loaded
 from cabinbench.experiment.drafting import Drafter, Values
 from cabinbench.experiment.matrix import Matrix
 from cabinbench.experiment.reading import AxisReader

@@ -36,7 +36,7 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     evaluator, threads = None, 1
-    wanted_soon = ["sklearn.base", "cabinbench.experiment.tuning", "cabinbench.data.loaded"]
+    wanted_soon = ["sklearn.base", "cabinbench.experiment.tuning", "cabinbench.evaluation.loaded"]
     while True:
         while wanted_soon and jobs.empty():
             importlib.import_module(wanted_soon.pop())

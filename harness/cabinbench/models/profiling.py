@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cabinbench.data.loaded import Loaded
 from cabinbench.data.signals import Signal, Signals
 from cabinbench.data.sources import Ready, Source
 from cabinbench.data.streams import Stream
+from cabinbench.evaluation.loaded import Loaded
 from cabinbench.models import conforming, ranges
 from cabinbench.models.manifest import Inputs, Layout, SavedDataset
 from cabinbench.models.resampling import reach, resample

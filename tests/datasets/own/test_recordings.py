@@ -11,7 +11,7 @@ import soundfile
 
 import cabinbench
 from cabinbench import InputError, Interval
-from cabinbench.data.loaded import Loaded
+from cabinbench.evaluation.loaded import Loaded
 from cabinbench_datasets.own.recordings import Recordings
 from cabinbench_datasets.public.sim1 import Sim1
 from films import write_video

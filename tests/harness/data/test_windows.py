@@ -14,7 +14,7 @@ from cabinbench import (
     Recording,
     Signal,
 )
-from cabinbench.data.loaded import Loaded
+from cabinbench.evaluation.loaded import Loaded
 
 SEEDS = st.integers(0, 10**6)
 

@@ -16,7 +16,7 @@ from cabinbench.registry.code import harness_digest
 from cabinbench.registry.configured import Configured, keyed
 
 if TYPE_CHECKING:
-    from cabinbench.data.loaded import Loaded
+    from cabinbench.evaluation.loaded import Loaded
 
 
 class Load(Node["Loaded"]):
@@ -36,7 +36,7 @@ class Load(Node["Loaded"]):
         return self.read(evaluator, CacheShelf(self, evaluator))
 
     def read(self, evaluator: Evaluator, shelf: "CacheShelf") -> "Loaded":
-        from cabinbench.data.loaded import Loaded
+        from cabinbench.evaluation.loaded import Loaded
 
         dataset = instantiate(self.dataset)
         # A dataset that names its files is asked anew in every run, whatever folders it lists.

@@ -54,7 +54,10 @@ class View:
         self._output, made_by = "", None
         if preprocessed:
             self._output = preprocessed.chain.stream_names(self.modality)[branch.stream]
-            made_by, kind = preprocessed.collected.key, preprocessed.chain.outputs[self._output].kind
+            made_by, kind = (
+                preprocessed.collected.key,
+                preprocessed.chain.outputs[self._output].kind,
+            )
         owners = outline.owners if scored else outline.calibration_owners
         self.chunks = chunk_count(kind, len(owners), about.size)
         self._owners = [np.unique(part).tolist() for part in np.array_split(owners, self.chunks)]

@@ -137,5 +137,8 @@ class PreprocessedModality:
             group, place = divmod(number, self._each)
             return derived(group).streams[place].get(output) if group in self._parts else None
 
-        source, layout = evaluator.get(self.load).source, evaluator.get(self.collected).layouts[output]
+        source, layout = (
+            evaluator.get(self.load).source,
+            evaluator.get(self.collected).layouts[output],
+        )
         return source.cut(self.modality, rows, layout, stream_of, history)

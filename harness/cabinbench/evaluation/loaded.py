@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cabinbench.contracts.dataset import Dataset
 from cabinbench.data.options import matching, relabel
 from cabinbench.data.outline import Ids, Modality, Outline
 from cabinbench.data.recordings import Samples
@@ -16,9 +17,6 @@ from cabinbench.data.survey import Survey
 from cabinbench.digests import digest
 from cabinbench.errors import InputError, unknown
 
-if TYPE_CHECKING:
-    from cabinbench.contracts.dataset import Dataset
-
 INSPECTING = "inspecting"  # an option under which one class, or none, is no error
 
 
@@ -26,7 +24,7 @@ class Loaded:
     """A dataset that has been read. Folds are made of `scored`; `calibration` has no labels."""
 
     def __init__(
-        self, dataset: "Dataset", options: Mapping[str, Any], shelf: Shelf | None = None
+        self, dataset: Dataset, options: Mapping[str, Any], shelf: Shelf | None = None
     ) -> None:
         self.source = read_source(dataset, options, shelf)
         self.dropped, self.units = dict(dataset.dropped), dataset.units
@@ -80,7 +78,7 @@ class Loaded:
         """The calibration rows' subjects or domains, numbered as the scored ones are; else -1."""
         return pd.Index(ids.names).get_indexer(self.calibration[name]) if ids else None
 
-    def _outline(self, dataset: "Dataset", classes: list[str], positive: str | None) -> Outline:
+    def _outline(self, dataset: Dataset, classes: list[str], positive: str | None) -> Outline:
         index = self.scored
         if (twice := index["sample"][index["sample"].duplicated()]).size:
             raise InputError(f"two samples are named '{twice.iloc[0]}'")
@@ -126,7 +124,7 @@ class Loaded:
             licence=dataset.licence,
         )
 
-    def _modality(self, dataset: "Dataset", name: str) -> Modality:
+    def _modality(self, dataset: Dataset, name: str) -> Modality:
         source = self.source
         recordings = source.recordings.held if isinstance(source, Recorded) else []
         held = [streams.get(name) for streams in recordings]
@@ -153,9 +151,7 @@ class Loaded:
         return digest(edges, self.scored["_segment"].to_numpy(), repr(self._where))
 
 
-def read_source(
-    dataset: "Dataset", options: Mapping[str, Any], shelf: Shelf | None = None
-) -> Source:
+def read_source(dataset: Dataset, options: Mapping[str, Any], shelf: Shelf | None = None) -> Source:
     """Read a dataset's files, and cut recordings into windows as the options or the dataset say."""
     read = dataset.load()
     if isinstance(read, Samples):
