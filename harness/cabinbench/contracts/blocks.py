@@ -40,7 +40,8 @@ class Blocks:
     def keep(self, columns: np.ndarray) -> Self:
         """Only the columns with these numbers."""
         names = (self.columns, self.blocks, self.modalities)
-        kept = (tuple(values[column] for column in columns) for values in names)
+        places = np.asarray(columns).tolist()
+        kept = (tuple(map(values.__getitem__, places)) for values in names)
         return type(self)(self.matrix.take(columns, axis=1), *kept)
 
     def _grouped(self, owners: Sequence[str]) -> dict[str, np.ndarray]:

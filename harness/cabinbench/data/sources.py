@@ -167,7 +167,9 @@ Source = Ready | Recorded
 def chunks(source: Source, modality: str, rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """These rows in order, in parts whose batches fit in memory."""
     count = chunk_count(source.kinds[modality], len(rows), source.size(modality, rows))
-    return (rows.iloc[part] for part in np.array_split(np.arange(len(rows)), max(count, 1)))
+    if count <= 1:
+        return iter([rows])
+    return (rows.iloc[part] for part in np.array_split(np.arange(len(rows)), count))
 
 
 def _pieces(rows: pd.DataFrame, stream_of: StreamOf, history: float = 0.0) -> Iterator[Piece]:

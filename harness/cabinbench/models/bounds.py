@@ -11,7 +11,7 @@ from cabinbench.errors import InputError
 
 def check_bounds(value: Any) -> None:
     """Check every object within a loaded value: components by their `check_state`."""
-    for part in _objects(value):
+    for part in objects_in(value):
         names = [cls.__name__ for cls in type(part).__mro__ if cls.__module__.startswith(COMPILED)]
         try:
             sound = all(CHECKS[name](part) for name in names if name in CHECKS)
@@ -49,7 +49,8 @@ def _damaged(what: str, cause: str) -> InputError:
     return InputError(f"its {what} is damaged: {cause}")
 
 
-def _objects(value: Any) -> Iterator[Any]:
+def objects_in(value: Any) -> Iterator[Any]:
+    """Yield every object that a value holds, at any depth, apart from arrays and containers."""
     waiting, seen = [value], set()
     while waiting:
         part = waiting.pop()

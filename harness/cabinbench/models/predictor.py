@@ -15,16 +15,19 @@ from cabinbench.data.streams import Stream
 from cabinbench.errors import InputError
 from cabinbench.files import atomic
 from cabinbench.models import conforming, container, saving
+from cabinbench.models.bounds import objects_in
 from cabinbench.models.inputs import Intake
 from cabinbench.models.manifest import Inputs, Manifest
 from cabinbench.models.migration import migrate
 from cabinbench.models.stream import LiveStream
 from cabinbench.models.windows import ChosenWindows
+from cabinbench.pipeline.model import Model
 from cabinbench.pipeline.pipeline import Pipeline, present
 from cabinbench.pipeline.stages import Transform
 from cabinbench.registry.discovery import Registry, use_files
 
 IDS = ("sample", "subject", "recording", "start", "end")
+TEXT = pd.api.types.pandas_dtype("str")
 
 
 @dataclass(eq=False, repr=False)
@@ -34,6 +37,12 @@ class Predictor:
     manifest: Manifest
     pipeline: Pipeline
     plugins: Sequence[Path] = ()
+
+    def __post_init__(self) -> None:
+        # A classifier inside another remembers the machine that fitted it.
+        for part in objects_in(saving.to_tables(self.pipeline)):
+            if isinstance(part, Model):
+                part.budget_ |= {"threads": 1, "device": "cpu"}
 
     @classmethod
     def load(
@@ -252,4 +261,4 @@ def predict(
 
 
 def _text(values: Any) -> Any:
-    return pd.array(values, dtype="str")
+    return pd.array(values, dtype=TEXT)

@@ -74,7 +74,11 @@ class Encoder:
         if id(value) in self.seen:
             return {"same": self.seen[id(value)][1]}
         self.seen[id(value)] = value, at
-        return self._shared(value, at) | {"at": at}
+        node = self._shared(value, at)
+        if "unfitted" in node:
+            del self.seen[id(value)]  # so that alike parameters are written alike
+            return node
+        return node | {"at": at}
 
     def _items(self, values: Any, at: str) -> list[Any]:
         return [self.node(item, f"{at}/{place}") for place, item in enumerate(values)]
@@ -269,6 +273,8 @@ class Decoder:
         match node:
             case {"table": items, **rest} if not rest:
                 return self._named(items)
+            case {"step": name, "unfitted": True, **rest} if not rest:
+                return self._component(name, {"unfitted": True}, "")
             case {"same": at, **rest} if not rest:
                 return self.built[at]
             case {"float": text, **rest} if not rest:

@@ -26,12 +26,20 @@ class ChosenWindows(Recorded):
         end: np.ndarray,
     ) -> None:
         self._recordings, self._at, self._start, self._end = recordings, at, start, end
-        self.layouts = dict(layouts)
+        self.layouts, self._whole = dict(layouts), dict[tuple[str, float], Batch]()
         self.kinds = {name: layout.kind for name, layout in layouts.items()}
         self.index = pd.DataFrame(index=pd.RangeIndex(len(at)))
 
     def stream(self, number: int, modality: str) -> Stream | None:
         return self._recordings[number].get(modality)
+
+    def batch(self, modality: str, rows: pd.DataFrame, history: float = 0.0) -> Batch:
+        if rows is not self.index:
+            return super().batch(modality, rows, history)
+        # The range check asks again for what the extractors were handed.
+        if (modality, history) not in self._whole:
+            self._whole[modality, history] = super().batch(modality, rows, history)
+        return self._whole[modality, history]
 
     def cut(
         self,
@@ -41,7 +49,8 @@ class ChosenWindows(Recorded):
         stream_of: StreamOf,
         history: float = 0.0,
     ) -> Batch:
-        at, start, end = (each[rows.index] for each in (self._at, self._start, self._end))
+        chosen = slice(None) if rows is self.index else rows.index
+        at, start, end = (each[chosen] for each in (self._at, self._start, self._end))
         runs = pairwise([0, *(np.flatnonzero(np.diff(at)) + 1), len(at)])
         pieces = [(stream_of(int(at[lo])), start[lo:hi] - history, end[lo:hi]) for lo, hi in runs]
         return layout.cut(pieces).take(np.arange(len(at)))

@@ -174,15 +174,17 @@ def join(branches: Sequence[Branch], outputs: Sequence[Data], blank: str | None 
     if not branches[0].stages:
         return {branch.stream: batch for branch, batch in zip(branches, batches)}
     tables = [table for table in batches if isinstance(table, Table)]
-    columns, blocks, modalities = [], [], []
-    seen: Counter[str] = Counter()
+    columns, blocks, modalities = list[str](), list[str](), list[str]()
     for branch, table in zip(branches, tables, strict=True):
-        for place, column in enumerate(table.columns):
-            seen[name := f"{branch.stream}.{column}"] += 1
-            columns.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-            inner = "" if table.blocks is None else f".{table.blocks[place]}"
-            blocks.append(branch.block + inner)
-            modalities.append(branch.modality)
+        columns += [f"{branch.stream}.{column}" for column in table.columns]
+        inner = ("",) * len(table.columns) if table.blocks is None else table.blocks
+        blocks += [f"{branch.block}.{name}" if name else branch.block for name in inner]
+        modalities += [branch.modality] * len(table.columns)
+    if len(set(columns)) < len(columns):
+        seen: Counter[str] = Counter()
+        for place, name in enumerate(columns):
+            seen[name] += 1
+            columns[place] = name if seen[name] == 1 else f"{name}#{seen[name]}"
     if not columns:
         raise InputError(f"there are no features: no sample has any data of {_listed(branches)}")
     matrix = np.hstack([table.values for table in tables])

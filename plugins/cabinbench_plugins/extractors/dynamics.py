@@ -1,9 +1,8 @@
 """How each channel moves within a window, at several time scales."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from itertools import combinations, pairwise, permutations
+from itertools import chain, combinations, pairwise, permutations
 from typing import Annotated, Literal, get_args
 
 import numpy as np
@@ -12,6 +11,7 @@ from pydantic import Field, PositiveFloat
 
 from cabinbench import Context, Extractor, InputError, Signals, Table
 from cabinbench_plugins.extractors.channels import Patterns, matching
+from cabinbench_plugins.threads import in_threads
 
 Part = Literal["level", "spread", "change", "shape", "rhythm", "coupling"]
 PARTS = get_args(Part)
@@ -46,18 +46,19 @@ class Dynamics(Extractor):
         values = batch.values[:, channels].T.astype(float, order="C")
         values[np.isinf(values)] = np.nan
         values = values if self.squash is None else np.arcsinh(values / self.squash)
-        layout = self._describe(np.empty((len(names), 0, 0, 1)), names)
-        out = np.empty((len(layout), len(batch)))
 
-        def fill(rows: np.ndarray, length: int, run: int) -> None:
+        def describe(rows: np.ndarray, length: int, run: int) -> list[tuple[str, str, np.ndarray]]:
             points = batch.lo[rows, None, None] + np.arange(length * run).reshape(length, run)
-            described = self._describe(values.take(points, axis=1), names)
-            out[:, rows] = [column for *_, column in described]
+            return self._describe(values.take(points, axis=1), names)
 
-        with ThreadPoolExecutor(context.threads) as pool:
-            list(pool.map(lambda group: fill(*group), self._groups(batch, len(names))))
+        groups = list(self._groups(batch, len(names))) or [(np.arange(0), 0, 1)]
+        described = in_threads(context.threads, describe, *zip(*groups))
+        layout = next(described)
+        out = np.empty((len(layout), len(batch)))
+        for (rows, *_), found in zip(groups, chain([layout], described), strict=True):
+            out[:, rows] = [column for _, _, column in found]
         out[np.isinf(out)] = np.nan
-        return Table(out.T, [name for _, name, _ in layout], [part for part, *_ in layout])
+        return Table(out.T, [name for _, name, _ in layout], [part for part, _, _ in layout])
 
     @np.errstate(invalid="ignore", divide="ignore")
     def _describe(self, runs: np.ndarray, names: list[str]) -> list[tuple[str, str, np.ndarray]]:

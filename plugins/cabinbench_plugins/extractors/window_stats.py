@@ -1,6 +1,5 @@
 """Statistics of each channel in each window."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Literal
 
 import numpy as np
@@ -10,6 +9,7 @@ from pydantic import Field
 
 from cabinbench import Context, Extractor, InputError, Signals, Table
 from cabinbench_plugins.extractors.channels import Patterns, matching
+from cabinbench_plugins.threads import in_threads
 
 # In the order in which the two kernels write them.
 OF_VALUES = ("count", "mean", "std")
@@ -57,8 +57,8 @@ class WindowStats(Extractor):
             found["missing"] = 1 - found["count"] / np.maximum(expected, 1)
             return [found[name] for name in names]
 
-        with ThreadPoolExecutor(context.threads) as pool:
-            columns = [column for part in pool.map(describe, channels) for column in part]
+        parts = in_threads(context.threads, describe, channels)
+        columns = [column for part in parts for column in part]
         labels = [f"{batch.channels[channel]}_{name}" for channel in channels for name in names]
         return Table(np.array(columns).T, labels)
 

@@ -19,7 +19,14 @@ from sklearn.preprocessing import StandardScaler
 import cabinbench
 import kit
 from cabinbench import InputError, Predictor
-from cabinbench.registry.syntax import show
+from cabinbench.models import saving
+from cabinbench.models.state import Encoder
+from cabinbench.pipeline.pipeline import Pipeline
+from cabinbench.pipeline.preprocessing import Preprocessing
+from cabinbench.registry.catalogue import Catalogue
+from cabinbench.registry.discovery import installed
+from cabinbench.registry.resolver import Resolver
+from cabinbench.registry.syntax import parse, show
 
 FEATURES = ["car_a", "car_b", "eye_a", "eye_b"]
 
@@ -282,3 +289,22 @@ def test_the_manifest_is_readable_and_is_what_loading_goes_by(study, model, tmp_
         (tmp_path / "edited").write_bytes(damaged)
         with pytest.raises(InputError, match="is damaged, or no cabinbench model"):
             Predictor.load(tmp_path / "edited")
+
+
+@pytest.mark.slow
+def test_every_built_in_preprocessor_comes_back_as_it_was():
+    registry, needed = installed(), {"filter": "[low=1]", "resample": "[rate=50]"}
+    names = [entry.name for entry in registry.entries if entry.kind == "preprocessor"]
+    assert "ecg_beats" in names
+    for name in names:
+        link = Resolver(registry, Catalogue()).configure(
+            "preprocessor", parse(name + needed.get(name, ""))
+        )
+        chain = Preprocessing([link], link.about.kinds[0])
+        chain.start(cabinbench.Context())
+        tables = saving.to_tables(Pipeline({"m": chain}, [], []))
+        state = Encoder(registry, saving.HARNESS).encode(tables, "pipeline")
+        loaded = saving.loads(state, registry, accept_code=False).preprocessing["m"]
+        assert vars(loaded.hosted[0].component) == vars(chain.hosted[0].component)
+        for fact in ("outputs", "memory", "lookahead"):
+            assert getattr(loaded, fact) == getattr(chain, fact)

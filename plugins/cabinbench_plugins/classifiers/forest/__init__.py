@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from sklearn.utils.class_weight import compute_sample_weight
 
 from cabinbench import Choice, Classifier, Context, InputError, Int, Splits, Subset
+from cabinbench_plugins.threads import in_threads
 
 from .bins import encode, find_edges
 from .trees import MAX_DRAWS, Rules, find_leaves, grow, held_out_votes, is_sound
@@ -73,9 +74,8 @@ class Forest(Classifier):
             return leaves.take(find_leaves(nodes, codes), axis=0)
 
         votes = np.zeros((len(X), len(self.classes_)))
-        with ThreadPoolExecutor(context.threads) as pool:
-            for vote in pool.map(shares, self.nodes_, self.leaves_):
-                votes += vote
+        for vote in in_threads(context.threads, shares, self.nodes_, self.leaves_):
+            votes += vote
         return votes / votes.sum(axis=1, keepdims=True)
 
     def check_state(self) -> None:
