@@ -119,7 +119,12 @@ def _refuse_if_changed(store: Store, row: RowRecord, now: RowPlan, evaluator: Ev
     recorded = {name: then for name, then in row["ingredients"].items() if then != UNRECORDED}
     today = Staleness(Latest(date="", ingredients=now.ingredients, files=files))
     cause = today.cause({**row, "ingredients": recorded}, folds)
-    if not cause and recorded != row["ingredients"] and not _repeats(store, row, now, evaluator):
+    # Digests prove nothing of format 1, of files that are gone, or of a plugin from another file.
+    moved = reads and row["matrix"].get("plugins") != now.record["matrix"].get("plugins")
+    renamed = recorded.keys() - now.ingredients.keys()
+    gone = any(reads[p] == ABSENT != then for f in folds for p, then in f.get("reads", {}).items())
+    proven = recorded == row["ingredients"] and not (moved or renamed or gone)
+    if not (cause or proven or _repeats(store, row, now, evaluator)):
         cause = f"the code of {', '.join(row['provenance']['packages'])} now predicts otherwise"
     if cause:
         raise InputError(
@@ -129,7 +134,7 @@ def _refuse_if_changed(store: Store, row: RowRecord, now: RowPlan, evaluator: Ev
 
 
 def _repeats(store: Store, row: RowRecord, now: RowPlan, evaluator: Evaluator) -> bool:
-    """Whether today's code gives the first fold's stored labels; format 1 has no other proof."""
+    """Whether today's code gives the first fold's stored labels."""
     import pyarrow.parquet as pq
 
     work = now.work

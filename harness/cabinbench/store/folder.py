@@ -30,6 +30,7 @@ from cabinbench.errors import InputError
 from cabinbench.files import atomic
 from cabinbench.store import migration
 from cabinbench.store.records import FORMAT, FoldRecord, Ingredient, Latest, RowRecord, TableRecord
+from cabinbench.store.staleness import displaced
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -47,6 +48,7 @@ class Store:
         if (version := self._marker.get("format")) not in range(1, FORMAT + 1):
             raise InputError(f"{folder} has format {version}; upgrade cabinbench to read it")
         self._states: dict[str, str] = {}
+        self._noted: set[str] = set()  # the files whose state this run has written down
 
     @classmethod
     def create(cls, folder: str | Path) -> "Store":
@@ -167,8 +169,7 @@ class Store:
     def add_fold(self, row: RowRecord, record: FoldRecord, **parts: "pa.Table") -> None:
         if self.is_done(row, record["seed"], record["fold"]):
             return  # another run got there first
-        if reads := {p: d for p, d in record.get("reads", {}).items() if p not in self._states}:
-            self._states |= reads
+        if reads := {p: d for p, d in record.get("reads", {}).items() if p not in self._noted}:
             self.note({}, reads)
         for part, table in parts.items():
             _write_parquet(self.fold_file(row, part, record["seed"], record["fold"]), table)
@@ -186,9 +187,10 @@ class Store:
         with self._lock:
             latest = self.latest()
             latest["date"] = datetime.now(UTC).isoformat()
-            latest["ingredients"] |= ingredients
+            latest["ingredients"] |= displaced(latest["ingredients"], ingredients) | ingredients
             latest["files"] |= files
             _write(self.folder / "latest.json", latest)
+        self._noted.update(files)
 
     def size(self, row: RowRecord) -> int:
         """The bytes that this version of a row takes."""

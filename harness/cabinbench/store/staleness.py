@@ -1,15 +1,26 @@
 """Which stored rows were made from code or data that has since changed."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
-from cabinbench.store.records import FoldRecord, Latest, RowRecord
+from cabinbench.store.records import FoldRecord, Ingredient, Latest, RowRecord
 
 UNRECORDED = "unrecorded"
+CODE_ID = re.compile(r"(?!data |recipe of )\w+ \S+ of ")
 
 
 def code_id(kind: str, component: str, package: str) -> str:
     return f"{kind} {component} of {package}"
+
+
+def displaced(recorded: Iterable[str], used: Mapping[str, Ingredient]) -> dict[str, Ingredient]:
+    """Recorded components whose name another package now registers, each with that one's code."""
+    by_name = {
+        name.partition(" of ")[0]: each for name, each in used.items() if CODE_ID.match(name)
+    }
+    names = ((name, name.partition(" of ")[0]) for name in recorded)
+    return {name: by_name[short] for name, short in names if short in by_name}
 
 
 def data_id(dataset: str, base: str | None) -> str:
@@ -60,4 +71,6 @@ class Staleness:
 def describe_path(path: str) -> str:
     """A file or a folder's listing by its name alone, since leaderboards get published."""
     where = PurePath(path)
-    return f"the folder {where.parent.name}" if where.name == "*" else f"the file {where.name}"
+    if where.name.startswith("*"):
+        return f"the folder {where.parent.name or '.'}"
+    return f"the file {where.name}"

@@ -205,3 +205,25 @@ def test_a_format_1_store_takes_new_runs_under_its_old_ids(tmp_path, monkeypatch
     assert dict(zip(board["id"], board["macro_f1"])) == pytest.approx(scores)
     assert len(board) == len(scores), "the same data has the same table, and no row is there twice"
     assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_file_that_a_run_finds_gone_makes_the_rows_that_read_it_stale(lab):
+    body = f"\n    def column():\n        try: return {LISTED}\n        except OSError: return 1\n"
+    source = PICK.replace("COLUMN", "column()") + body
+    kit.plugin(lab.folder / "listed.py", source, selector={"listed": "Pick"})
+    (row,) = lab.run("listed", classifier="tree")["id"]
+    (lab.folder / "keep.txt").unlink()
+    with pytest.raises(InputError, match="another model"):
+        cabinbench.export(lab.out, row, plugins=[lab.folder / "listed.py"])
+    assert statuses(lab.run("listed")) == [("naive_bayes", "ok"), ("tree", "stale")]
+
+
+def test_a_component_that_comes_from_another_file_replaces_the_first(lab):
+    (row,) = lab.run(classifier="tree")["id"]
+    other = kit.plugin(lab.folder / "v2.py", PICK.replace("COLUMN", "1"), selector={"pick": "Pick"})
+    with pytest.raises(InputError, match="another model"):
+        cabinbench.export(lab.out, row, plugins=[other])
+    keys = {"dataset": lab.dataset, "classifier": "naive_bayes", "folds": 2, "jobs": 0}
+    board = cabinbench.run(selector="pick", plugins=other, out=lab.out, **keys)
+    assert statuses(board) == [("naive_bayes", "ok"), ("tree", "stale")]
+    assert statuses(lab.run(classifier="tree")) == [("naive_bayes", "stale"), ("tree", "ok")]
