@@ -102,11 +102,12 @@ def _does_nothing(statement: ast.stmt) -> bool:
 
 
 def path_state(path: str) -> str:
-    """The digest of what is at a path now, or `ABSENT`. `FOLDER/*` stands for its list of names."""
+    """The digest of what is at a path now, or `ABSENT`. `FOLDER/*.csv` stands for those names."""
     where = Path(path)
     try:
-        if where.name == "*":
-            return digest(sorted(e.name for e in where.parent.iterdir() if e.name != "__pycache__"))
+        if where.name.startswith("*"):
+            names = {entry.name for entry in where.parent.iterdir()} - {"__pycache__"}
+            return digest(sorted(name for name in names if name.endswith(where.name[1:])))
         if where.is_file() or where.is_dir():
             return (
                 source_digest(where.read_bytes()) if where.suffix == ".py" else file_digest(where)

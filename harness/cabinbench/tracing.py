@@ -21,7 +21,7 @@ from cabinbench.libraries import HARNESS, is_library
 from cabinbench.store.records import Access, widest
 
 SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/")
-WRITING = os.O_WRONLY | os.O_RDWR
+WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 CallSite = tuple[tuple[str, int], ...]  # the file and line of each of a plugin's frames
 
 
@@ -54,12 +54,15 @@ class Recorder:
                 files |= reads
         files = {path: state for path, state in files.items() if not _covered(path, self.keyed)}
         files |= self.files
-        return Trace({p: s for p, s in files.items() if not _is_scratch(p, s)}, self.access)
+        files = {path: state for path, state in files.items() if not _is_scratch(path, state)}
+        return Trace({p: s for p, s in files.items() if not _lists_output(p, files)}, self.access)
 
 
 _recorders: list[Recorder] = []
 _reads: dict[CallSite, dict[str, str]] = {}
 _written: set[str] = set()
+_writable: set[str] = set()  # opened to read and write, which `np.memmap` does by default
+_browsed: set[tuple[str, str]] = set()  # a source file, and a crowded folder that it listed
 _inside = threading.local()
 
 
@@ -99,9 +102,8 @@ def forget_outdated() -> set[str]:
     """The files that have changed since they were read, and the source files that read them."""
     outdated: set[str] = set()
     for site, reads in _reads.items():
-        if changed := [
-            p for p, then in reads.items() if p not in _written and path_state(p) != then
-        ]:
+        others = (p for p in reads if os.path.abspath(p) not in _written)  # noqa: PTH100
+        if changed := [path for path in others if path_state(path) != reads[path]]:
             outdated.update(changed, (source for source, _ in site))
     forget(outdated)
     return outdated
@@ -124,46 +126,72 @@ def _hook(event: str, arguments: tuple[object, ...]) -> None:
         try:
             if isinstance(path := arguments[0], str | bytes | os.PathLike):
                 flags = arguments[2] if event == "open" else None
-                _observe(os.path.abspath(os.fsdecode(path)), flags, sys._getframe(1))  # noqa: PTH100
+                _observe(os.fsdecode(path), flags, sys._getframe(1))
         finally:
             del _inside.busy
 
 
-def _observe(path: str, flags: object, frame: FrameType) -> None:
+def _observe(given: str, flags: object, frame: FrameType) -> None:
     """Note an opened file, or with no `flags` a listed folder."""
+    path, listed = os.path.abspath(given), flags is None  # noqa: PTH100
     if path.startswith(SYSTEM) or is_library(path) or Path(path).is_relative_to(cache_folder()):
         return
+    if path.endswith(".pyc"):
+        _drop_outdated_bytecode(path)
     site, importer = _call_site(frame)
     own = [r for r in _recorders if r.thread == threading.get_ident()]
     if not site or not (own or any(s in r.sources for r in _recorders for s, _ in site)):
         return
     if isinstance(flags, int) and flags & WRITING:
         _written.add(path)
-    elif found := _dependency(path, flags is None, site, importer):
-        if any(_covered(found, r.keyed) or (flags is None and not r.listings) for r in _recorders):
-            return
-        _reads.setdefault(site, {})[found] = state = path_state(found)
+        return
+    if isinstance(flags, int) and flags & os.O_RDWR:
+        _writable.add(path)
+    found = _dependencies(path, listed, site, importer)
+    if any(_covered(path, r.keyed) or (listed and not r.listings) for r in _recorders):
+        return
+    if not Path(given).is_absolute():
+        # In another working folder, the same name means another file.
+        found += [os.path.relpath(each) for each in found]
+    for each in found:
+        _reads.setdefault(site, {})[each] = state = path_state(each)
         for recorder in _recorders:
             recorder.sites.add(site)
-            recorder.files.setdefault(found, state)
+            recorder.files.setdefault(each, state)
 
 
-def _dependency(path: str, listed: bool, site: CallSite, importer: set[str]) -> str | None:
-    """What to watch for an opened path, if anything."""
+def _drop_outdated_bytecode(path: str) -> None:
+    """Python would run it if its source was edited within a second and kept its size."""
+    with suppress(OSError, ValueError):
+        if Path(source_from_cache(path)).stat().st_ctime_ns >= Path(path).stat().st_mtime_ns:
+            Path(path).unlink()
+
+
+def _dependencies(path: str, listed: bool, site: CallSite, importer: set[str]) -> list[str]:
+    """What to watch for an opened path."""
     if importer:
         # Import statements are followed when a component's code is digested.
         if listed or ("_find_and_load" in importer and "import_module" not in importer):
-            return None
+            return []
         with suppress(ValueError):
             path = source_from_cache(path)
-        return None if Path(path).is_relative_to(HARNESS) else path
-    if "__pycache__" in path:
-        return None
-    if listed:
-        # Results and logs keep appearing beside the user's own code.
-        crowded = {Path.cwd(), *(Path(source).parent for source, _ in site)}
-        return None if Path(path) in crowded else str(Path(path) / "*")
-    return None if Path(path).is_dir() else path
+        return [] if Path(path).is_relative_to(HARNESS) else [path]
+    if "__pycache__" in path or (not listed and Path(path).is_dir()):
+        return []
+    sources = [source for source, _ in site]
+    if not listed:
+        browsed = any((source, str(Path(path).parent)) in _browsed for source in sources)
+        return [path, str(Path(path).with_name(_like(path)))] if browsed else [path]
+    # Results and logs keep appearing beside the user's code, so only names like those read count.
+    if Path(path) in {Path.cwd(), *(Path(source).parent for source in sources)}:
+        _browsed.update((source, path) for source in sources)
+        return []
+    return [str(Path(path) / "*")]
+
+
+def _like(path: str) -> str:
+    """The pattern of the names that end as this one does."""
+    return f"*{Path(path).suffix or Path(path).name}"
 
 
 def _call_site(frame: FrameType | None) -> tuple[CallSite, set[str]]:
@@ -185,9 +213,24 @@ _IMPORTLIB = ("importlib", "_bootstrap", "_bootstrap_external", "metadata", "lin
 
 
 def _covered(path: str, keyed: set[str]) -> bool:
-    return bool(keyed) and not keyed.isdisjoint([path, *map(str, Path(path).parents)])
+    where = Path(path).absolute()
+    return bool(keyed) and not keyed.isdisjoint(map(str, [where, *where.parents]))
 
 
 def _is_scratch(path: str, state: str) -> bool:
     """Whether the plugin wrote the file itself, or it was a temporary one."""
-    return path in _written or (state != ABSENT and not Path(path.removesuffix("*")).exists())
+    where = Path(os.path.abspath(path))  # noqa: PTH100
+    if str(where) in _writable and path_state(path) != state:
+        _written.add(str(where))
+    holder = where.parent if where.name.startswith("*") else where
+    return str(where) in _written or (state != ABSENT and not holder.exists())
+
+
+def _lists_output(path: str, read: Iterable[str]) -> bool:
+    """Whether it is the listing of a folder that the plugin writes to, and reads nothing from."""
+    if not path.endswith("*"):
+        return False
+    folder = {str(Path(path).absolute().parent)}
+    inputs = (each for each in read if not each.endswith("*"))
+    writes = any(_covered(each, folder) for each in _written)
+    return writes and not any(_covered(each, folder) for each in inputs)

@@ -1,5 +1,7 @@
 """A cached result is served only while all that its plugin read, built and ran on is the same."""
 
+import os
+
 import pytest
 
 import cabinbench
@@ -26,6 +28,7 @@ READS = {
     "on import": "ANSWER = int(FILE.read_text()); answer = lambda: ANSWER",
     "once": "answer = functools.cache(lambda: int(FILE.read_text()))",
     "through numpy": "answer = lambda: int(np.loadtxt(FILE))",
+    "mapped": "answer = lambda: int(np.memmap(FILE).tobytes())",
     "through pandas": "answer = lambda: int(pd.read_csv(FILE).columns[0])",
     "in a thread": (
         "from concurrent.futures import ThreadPoolExecutor;"
@@ -139,3 +142,75 @@ def test_threads_and_precision_count_for_nets_alone(guess, monkeypatch):
     other = not training.has_bfloat16(training.torch.device("cpu"))
     monkeypatch.setattr(training, "has_bfloat16", lambda device: other)
     assert net(threads=1)[1] == 2
+
+
+def test_a_helper_that_is_edited_within_a_second_is_not_run_from_its_bytecode(
+    tmp_path, guess, monkeypatch
+):
+    monkeypatch.setattr("sys.dont_write_bytecode", False)
+    run, helper = guess("from lab_quick import answer"), tmp_path / "lab_quick.py"
+    for answer in "01":
+        helper.write_text(f"answer = lambda: {answer}")
+        os.utime(helper, (10**9, 10**9))
+        assert run() == ({f"c{answer}"}, 2)
+
+
+def test_the_package_around_an_imported_module_counts(tmp_path, guess, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (package := tmp_path / "lab_package").mkdir()
+    (package / "inner.py").touch()
+    run = guess("import lab_package.inner; answer = lambda: lab_package.ANSWER")
+    for answer in "01":
+        (package / "__init__.py").write_text(f"ANSWER = {answer}")
+        assert run() == ({f"c{answer}"}, 2)
+
+
+@pytest.mark.parametrize("path", ["FILE", "Path('side/answer.txt')"])
+def test_a_copy_of_a_project_reads_its_own_files(tmp_path, guess, monkeypatch, path):
+    head = HEAD if path == "FILE" else "\n    from pathlib import Path"
+    source = f"{head}\n    answer = lambda: int({path}.read_text())\n{GUESS}"
+    source = source.replace("log(fitted=True)", "")
+    for answer in "01":
+        (side := tmp_path / answer / "side").mkdir(parents=True)
+        (side / "answer.txt").write_text(answer)
+        monkeypatch.chdir(side.parent)
+        first = tmp_path / "0" / "guess.py"
+        if answer == "0":
+            kit.plugin(first, source, classifier={"guess": "Guess"})
+        (file := side.parent / "guess.py").write_text(first.read_text())
+        file = file if path == "FILE" else first
+        dataset = kit.drivers(tmp_path / "d.csv")
+        cabinbench.run(dataset=dataset, plugins=file, classifier="guess", folds=2, jobs=0, out="o")
+        (row,) = kit.predictions(side.parent / "o").values()
+        assert set(row["predicted"]) == {f"c{answer}"}
+
+
+@pytest.mark.parametrize("names", ["HERE.glob('*.dat')", "map(HERE.joinpath, os.listdir(HERE))"])
+def test_a_new_file_beside_the_plugin_counts_if_it_reads_others_like_it(tmp_path, guess, names):
+    run = guess(f"answer = lambda: sum(int(p.read_text()) for p in {names} if p.suffix == '.dat')")
+    (tmp_path / "a.dat").write_text("0")
+    assert [run(), run()] == [({"c0"}, 2), ({"c0"}, 0)]
+    (tmp_path / "b.dat").write_text("1")
+    assert run() == ({"c1"}, 2)
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        "(FILE.parent / f'{len(os.listdir(FILE.parent))}.txt').write_text('')",
+        "open(FILE, 'r+').write(str(time.time()))",
+    ],
+)
+def test_what_a_plugin_changes_itself_does_not_make_its_row_stale(tmp_path, guess, keep):
+    (tmp_path / "side" / "answer.txt").touch()
+    run = guess(f"answer = lambda: {keep} * 0")
+    assert [run(), run()] == [({"c0"}, 2), ({"c0"}, 0)]
+
+
+def test_a_folder_of_inputs_is_watched_although_the_plugin_writes_there(tmp_path, guess):
+    total = "sum(int(p.read_text()) for p in FILE.parent.glob('*.txt'))"
+    run = guess(f"answer = lambda: FILE.with_name('log').write_text('') + {total}")
+    (tmp_path / "side" / "log").touch()
+    for answer in "01":
+        (tmp_path / "side" / f"{answer}.txt").write_text(answer)
+        assert run() == ({f"c{answer}"}, 2)

@@ -57,6 +57,7 @@ class Description:
     summary: str
     code: str  # of its own source files and its registration
     sources: Mapping[str, str]  # the digest of each of those files, by path
+    places: tuple[str, ...]  # those of which a copy elsewhere may read other files
     libraries: Mapping[str, str]  # the version of each library that they import
     trains_nets: bool  # with torch, whose results depend on the threads and the precision
     parameters: Mapping[str, Parameter]
@@ -144,6 +145,7 @@ def _describe(entry: Entry) -> Description:
         summary=entry.summary or inspect.cleandoc(cls.__doc__ or "").partition("\n")[0],
         code=version,
         sources=sources,
+        places=code.self_locating(sources),
         libraries=libraries,
         trains_nets=trains_nets,
         parameters=parameters,

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 
 from cabinbench import tracing
@@ -18,6 +19,7 @@ from cabinbench.libraries import HARNESS, installed_versions, is_library
 # The layers that only start runs and show results. Every other file counts towards each key.
 PRESENTATION = ("cli.py", "api", "authoring", "models", "execution", "reporting")
 IMPORT = re.compile(rb"^\s*(?:from (\w+)[\w.]* import |import (\w+))", re.MULTILINE)
+LOCATING = re.compile(rb"__file__|__path__|importlib.*resources|pkgutil")
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,11 @@ def source_digests(sources: Iterable[Path]) -> dict[str, str]:
 _source_digest = cache(source_digest)
 
 
+def self_locating(sources: Iterable[str]) -> tuple[str, ...]:
+    """The source files that may look for files beside themselves, so that their place matters."""
+    return tuple(source for source in sources if LOCATING.search(Path(source).read_bytes()))
+
+
 def _source_of(stem: Path) -> Path | None:
     options = (stem, stem / "__init__.py", stem.with_name(f"{stem.name}.py"))
     return next((file for file in options if file.is_file()), None)
@@ -159,7 +166,8 @@ def _imports(file: Path, roots: Mapping[str, Path]) -> Iterator[str]:
         return
     for node in ast.walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            for alias in node.names:  # `import a.b` gives the use of `a` as well
+                yield from accumulate(alias.name.split("."), "{}.{}".format)
         elif isinstance(node, ast.ImportFrom):
             module = [node.module] if node.module else []
             if node.level:

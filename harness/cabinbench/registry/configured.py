@@ -57,7 +57,8 @@ class Configured:
         """The digest of all that its results depend on, as far as is known before it runs."""
         params, about = keyed(dict(sorted(self.params.items()))), self.about
         files = [self.files[path] for path in self._paths]
-        return digest(about.code, about.libraries, params, files, self.space, self.versions)
+        code = about.code, about.places, about.libraries
+        return digest(code, params, files, self.space, self.versions)
 
     @cached_property
     def files(self) -> dict[str, str]:
