@@ -215,10 +215,8 @@ class MatrixPlan:
     ) -> RowRecord:
         """The record of a row, as far as it is known without its data."""
         dataset = self.datasets[str(values["dataset"])]
-        components, values = (
-            [dataset.load.dataset, *components],
-            {**values, "dataset": dataset.text},
-        )
+        components, unnamed = [dataset.load.dataset, *components], {"dataset": dataset.text}
+        values = {**values, **unnamed}
         # Two folders' files of one name are two datasets, and neither supersedes the other.
         paths = sorted({str(part) for part in walk(components) if isinstance(part, Path)})
         names = {each.name for each in components} if _tunes(values) else set()
@@ -226,7 +224,7 @@ class MatrixPlan:
         plugins = list(map(str, self.matrix.plugins))
         extras = {"space": space, "plugins": plugins, "shuffle_labels": control}
         # Without the axes at their defaults, so that a new axis changes no id.
-        written = values if values["recipe"] == "none" else combination.values
+        written = values if values["recipe"] == "none" else {**combination.values, **unnamed}
         stated = {axis: value for axis, value in written.items() if value != _unset(axis, values)}
         libraries = (item for each in components for item in each.about.libraries.items())
         return RowRecord(

@@ -5,12 +5,13 @@ differ from one process to the next.
 """
 
 import copyreg
+import pickle
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from types import CellType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from cabinbench.digests import digest
 from cabinbench.errors import InputError
@@ -195,7 +196,12 @@ class ContentDigest:
         reduce = copyreg.dispatch_table.get(type(value))
         recipe = reduce(value) if reduce else value.__reduce_ex__(4)
         if isinstance(recipe, str):
-            self.modules.add(module := getattr(value, "__module__", None) or "builtins")
+            # It pickles as its name, which says nothing of the user's code behind it.
+            module = pickle.whichmodule(value, recipe)
+            if not is_own(module):
+                self.modules.add(module)
+            elif not isinstance(value, TypeVar):
+                raise TypeError(f"its {type(value).__name__} hides its code")
             return module, recipe
         return self._each(list(part) if isinstance(part, Iterator) else part for part in recipe)
 
