@@ -57,9 +57,9 @@ class Cluster:
             if not c.about.entry.held
         }
         # Python objects travel with their jobs, so only what they import can differ.
-        libraries = {n: v for c in components for held in c.held for n, v in held.libraries.items()}
+        imports = {held.name: held.imports for each in components for held in each.held}
         versioned = [(each, each.versions) for each in components if each.versions]
-        self._code = pack((harness_digest(), list(codes.values()), versioned, libraries))
+        self._code = pack((harness_digest(), list(codes.values()), versioned, imports))
 
     def check(self) -> None:
         """Refuse at once the workers that have other code. Later ones are checked as they work."""

@@ -10,9 +10,9 @@ from cabinbench.cache import Cache, prune_cache
 from cabinbench.errors import InputError
 from cabinbench.execution.execute import Ending, Job
 from cabinbench.execution.pool import Limits, Pool
-from cabinbench.libraries import installed_versions
 from cabinbench.registry.catalogue import Catalogue
 from cabinbench.registry.code import harness_digest
+from cabinbench.registry.held import Imports
 
 _pools: dict[tuple[str, int], Pool] = {}
 
@@ -30,13 +30,13 @@ class Reply:
 
 def differing(code: bytes) -> str | None:
     """The first part of the client's code that is not the same here."""
-    harness, components, versioned, libraries = pickle.loads(code)
+    harness, components, versioned, imports = pickle.loads(code)
     if harness != harness_digest():
         return "cabinbench, Python or a core library"
     catalogue = Catalogue()
-    for name, version in libraries.items():
-        if installed_versions().get(name) != version:
-            return f"the library {name}"
+    for name, needed in imports.items():
+        if Imports.of(needed.modules).digest != needed.digest:
+            return f"what {name} imports"
     for entry, *expected in components:
         try:
             about = catalogue.describe(entry)

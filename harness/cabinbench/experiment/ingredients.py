@@ -45,7 +45,7 @@ def of_objects(objects: Iterable[Held]) -> dict[str, Ingredient]:
     """Classes, functions and values from Python, by their names."""
     return {
         f"{IN_MEMORY} {held.name}": Ingredient(
-            label=f"the code of {held.name}", digest=held.digest, files=dict(held.sources)
+            label=f"the code of {held.name}", digest=held.digest, files=dict(held.imports.sources)
         )
         for held in objects
     }

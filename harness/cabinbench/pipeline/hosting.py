@@ -17,9 +17,8 @@ from cabinbench.data.signals import Signal, Signals
 from cabinbench.data.table import Table
 from cabinbench.errors import PluginError
 from cabinbench.pipeline import foreign
-from cabinbench.registry.catalogue import Catalogue, Description
+from cabinbench.registry.catalogue import Catalogue
 from cabinbench.registry.configured import Configured, components_in
-from cabinbench.registry.held import Held
 
 _verified: set[str] = set()
 
@@ -32,8 +31,9 @@ def instantiate(configured: Configured, seed: int = 0) -> Any:
             if Catalogue().describe(about.entry).code != about.code:
                 raise PluginError(f"the code of '{about.entry.name}' changed during the run")
             _verified.add(about.code)
-    parts: list[Description | Held] = [*descriptions, *configured.held]
-    if any("torch" in part.libraries for part in parts) or any(d.trains_nets for d in descriptions):
+    if any("torch" in about.libraries or about.trains_nets for about in descriptions) or any(
+        "torch" in held.imports.libraries for held in configured.held
+    ):
         import torch
 
         torch.manual_seed(seed)

@@ -130,7 +130,7 @@ def _describe(entry: Entry) -> Description:
     if not open_ended and (strangers := sorted(set(space) - set(parameters))):
         raise PluginError(unknown("parameter in its space", strangers[0], parameters))
     if held := entry.held:
-        version, sources, libraries = held.digest, held.sources, held.libraries
+        version, sources, libraries = held.digest, held.imports.sources, held.imports.libraries
         trains_nets = "torch" in libraries
     else:
         found = _closure(cls, entry, _root(entry))

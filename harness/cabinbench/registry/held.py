@@ -43,14 +43,32 @@ _originals: weakref.WeakValueDictionary[str, Original] = weakref.WeakValueDictio
 
 
 @dataclass(frozen=True)
+class Imports:
+    """The modules that an object needs where it runs, and the code behind them on this machine."""
+
+    modules: frozenset[str]
+    libraries: Mapping[str, str]  # the version of each
+    sources: Mapping[str, str]  # the digest of each other file, by path
+
+    @classmethod
+    def of(cls, modules: Collection[str]) -> "Imports":
+        found = code.closure([], {}, modules)
+        libraries = code.library_versions(found.libraries)
+        return cls(frozenset(modules), libraries, code.source_digests(found.sources))
+
+    @property
+    def digest(self) -> str:
+        return digest(self.libraries, sorted(self.sources.values()))
+
+
+@dataclass(frozen=True)
 class Held:
     """Stands for an object in keys and jobs. Its pickle names a file, and holds no data or code."""
 
     name: str
     digest: str  # of its content, of the user's code that it reaches, and of what that imports
-    libraries: Mapping[str, str] = field(compare=False)
-    sources: Mapping[str, str] = field(compare=False)  # the files of what it imports, as digests
-    cells: frozenset[str] = field(compare=False)
+    imports: Imports = field(compare=False)
+    cells: frozenset[str] = field(compare=False)  # the file names of the user's code in it
     original: Original | None = field(default=None, compare=False, repr=False)
     file: Path | str | None = field(default=None, compare=False)
 
@@ -58,17 +76,15 @@ class Held:
     def of(cls, name: str, value: object) -> "Held":
         """The object as it is now."""
         content = ContentDigest(value, name)
-        needed = code.closure([], {}, content.modules)
-        libraries = code.library_versions(needed.libraries)
-        sources = code.source_digests(needed.sources)
-        code.watch(name, {source: code.stamp(source) for source in needed.sources})
-        key = digest(content.text, libraries, sorted(sources.values()))
+        imports = Imports.of(content.modules)
+        code.watch(name, {Path(file): code.stamp(Path(file)) for file in imports.sources})
+        key = digest(content.text, imports.digest)
         _originals[key] = original = Original(name, value, content.own_modules)
-        return cls(name, key, libraries, sources, frozenset(content.cells), original)
+        return cls(name, key, imports, frozenset(content.cells), original)
 
     def get(self) -> Any:
         """The object itself in the process that has it, and a copy in any other."""
-        tracing.running([*self.cells, *self.sources])
+        tracing.running([*self.cells, *self.imports.sources])
         if original := self.original or _originals.get(self.digest):
             return original.value
         return _load(str(self.file))

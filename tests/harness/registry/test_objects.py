@@ -182,6 +182,21 @@ def test_classes_nest_in_others_and_can_be_named_in_text(run, cell):
     assert set(second["id"]) == set(first["id"]) and second["macro_f1"].max() < 0.4
 
 
+@pytest.mark.parametrize(
+    "how", ["import factor; return factor.SIGN", "return int(open(FILE).read()[7:])"]
+)
+def test_an_edit_of_a_file_that_a_class_imports_or_reads_is_seen(
+    run, cell, tmp_path, monkeypatch, how
+):
+    monkeypatch.syspath_prepend(tmp_path)
+    notebook = cell(f"{CELL}\nFILE = {str(tmp_path / 'factor.py')!r}\ndef sign(): {how}")
+    scores = []
+    for sign in (1, -1):
+        (tmp_path / "factor.py").write_text(f"SIGN = {sign}")
+        scores += [run(classifier=notebook.Centroids)["macro_f1"].item()]
+    assert scores[1] < 0.3 < 0.5 < scores[0]
+
+
 def test_two_classes_of_one_name_are_two_rows(run):
     def always(label):
         class Constant:
@@ -338,7 +353,7 @@ def test_workers_run_the_code_that_is_in_memory(run, cell, tmp_path, monkeypatch
 
 
 @pytest.mark.slow
-def test_dask_workers_get_classes_and_helpers(run, cell, tmp_path, empty_cache):
+def test_dask_workers_get_classes_and_helpers(run, cell, tmp_path, monkeypatch, empty_cache):
     from distributed import Client, LocalCluster
 
     (folder := tmp_path / "plugin").mkdir()
@@ -351,5 +366,13 @@ def test_dask_workers_get_classes_and_helpers(run, cell, tmp_path, empty_cache):
         keys = {"classifier": [notebook.Centroids, "helped"], "selector": notebook.Even}
         with Client(cluster) as client:
             found = run(scheduler=client, plugins=[plugin], **keys)
+            # A module that is imported inside a function does not travel.
+            (tmp_path / "only_here.py").write_text("SIGN = 1")
+            monkeypatch.syspath_prepend(tmp_path)
+            cell("def sign():\n    import only_here\n    return only_here.SIGN")
+            with pytest.raises(cb.InputError, match="other code for what Centroids imports"):
+                run(scheduler=client, classifier=notebook.Centroids)
     assert found["macro_f1"].nunique() == 1 and found["macro_f1"].min() > 0.5
     assert list((tmp_path / "worker").rglob("distances.py"))
+    sent = [file.read_bytes() for file in (tmp_path / "worker").rglob("*.pickle")]
+    assert len(sent) == 2 and not any(b"DataFrame" in each for each in sent)
