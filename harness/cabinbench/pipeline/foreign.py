@@ -16,11 +16,12 @@ FILES = ("allow_writing_files", "train_dir")  # CatBoost logs each fit into the 
 def apply_budget(component: Any, context: Context) -> None:
     """Fill the seeds and thread counts that the user left open, also in nested estimators."""
     for estimator in _estimators(component):
+        cls: type = type(estimator)
         # CatBoost reports only the parameters that were set.
-        params = dict.fromkeys(_optional(type(estimator))) | estimator.get_params(deep=False)
+        params = dict.fromkeys(_optional(cls)) | estimator.get_params(deep=False)
         budget: dict[tuple[str, ...], object] = {SEEDS: context.seed}
         # scikit-learn takes its threads from joblib's configuration, and deprecates some n_jobs.
-        if not type(estimator).__module__.startswith("sklearn."):
+        if not cls.__module__.startswith("sklearn."):
             budget[THREADS] = context.threads
         if FILES[0] in params:
             budget[FILES] = False

@@ -8,6 +8,7 @@ import copyreg
 import pickle
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from types import CellType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
@@ -38,10 +39,10 @@ def generator_address(value: object) -> str | None:
 
 def is_own(module: str | None) -> bool:
     """Whether a module is the user's script, notebook or helper, and not an installed one."""
-    found = vars(sys.modules.get(module or "", ModuleType("")))
-    if module == "__main__" or module not in sys.modules:
+    if module is None or module == "__main__" or module not in sys.modules:
         return True
-    place = found.get("__file__") or next(iter(found.get("__path__", ())), None)
+    found = vars(sys.modules[module])
+    place = found.get("__file__") or next(iter(found.get("__path__", ())), "")
     return bool(place) and Path(place).suffix in (".py", "") and not is_installed(module, place)
 
 
@@ -118,7 +119,16 @@ class ContentDigest:
             return generator_address(value) or "slot"
         if (inner := _wrapped(value)) is not None:
             return self._of(kind), self._each(inner)
+        if kind.__module__.startswith("cabinbench.data."):
+            with self._reading(in_code=False):
+                return self._reduced(value)
         return self._numbers(value) or self._reduced(value)
+
+    @contextmanager
+    def _reading(self, in_code: bool) -> Iterator[None]:
+        outside, self._in_code = self._in_code, in_code
+        yield
+        self._in_code = outside
 
     def _module(self, module: ModuleType) -> object:
         if module.__name__ == "__main__":
@@ -152,9 +162,8 @@ class ContentDigest:
             used = {name: known[name] for name in names if name in known}
             self.modules.update(bytecode.imports(code))
             self.cells.add(code.co_filename)
-        outside, self._in_code = self._in_code, True
-        read = self._named(used)
-        self._in_code = outside
+        with self._reading(in_code=True):
+            read = self._named(used)
         enclosed = dict(_filled(code.co_freevars, function.__closure__ or ()))
         own = function.__defaults__, function.__kwdefaults__, function.__annotations__
         return (
@@ -197,7 +206,7 @@ class ContentDigest:
         recipe = reduce(value) if reduce else value.__reduce_ex__(4)
         if isinstance(recipe, str):
             # It pickles as its name, which says nothing of the user's code behind it.
-            module = pickle.whichmodule(value, recipe)
+            module = pickle.whichmodule(value, recipe)  # type: ignore[attr-defined]
             if not is_own(module):
                 self.modules.add(module)
             elif not isinstance(value, TypeVar):

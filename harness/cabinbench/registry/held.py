@@ -91,7 +91,7 @@ class Held:
 
     def for_another_machine(self) -> "Held":
         """With a `Path`, which travels with its content."""
-        return replace(self, original=None, file=self.original and self.original.file)
+        return replace(self, original=None, file=self.original.file if self.original else None)
 
     def __getstate__(self) -> dict[str, object]:
         file = str(self.original.file) if self.original else self.file

@@ -113,7 +113,9 @@ def _matches(tables: list[BoardTable], name: str) -> Matches:
     if wanted and any(row.folder == Path(folder) for _, row in placed):
         placed, name = [(t, row) for t, row in placed if row.folder == Path(folder)], wanted
     named = [(t, row) for t, row in placed if name in (row.record["id"], row.name)]
-    named = named or [(t, row) for t, row in placed if name == row.method]
+    named = named or [
+        (t, row) for t, row in placed if name in (row.method, naming.short(row.method))
+    ]
     if not named:
         known = (key for _, r in placed for key in (r.record["id"], r.name or r.method))
         raise InputError(unknown("row", name, known))

@@ -134,6 +134,15 @@ def test_what_cannot_be_keyed_is_refused_by_name(body, said):
         key(defined(textwrap.dedent(cell)))
 
 
+def test_data_that_refers_to_a_file_is_keyed_by_the_file(tmp_path):
+    keys = set()
+    for content in (b"first", b"second"):
+        (tmp_path / "clip.wav").write_bytes(content)
+        names = {"__name__": "__main__", "clip": cb.Sound(tmp_path / "clip.wav")}
+        keys |= {key(eval("lambda: clip", names)), key(names["clip"])}
+    assert len(keys) == 4
+
+
 def test_a_frame_is_keyed_by_content_and_not_by_its_layout():
     def frame(**changes):
         columns = {"a": [1.0, np.nan], "b": ["x", None], "c": pd.Categorical(["u", "v"])}

@@ -106,12 +106,18 @@ def built(axis, value):
     return AxisReader(matrix).part(axis, getattr(matrix.keys, axis)[0]).build()
 
 
-def test_a_dataframe_scores_as_its_file_does_and_is_keyed_by_content(run, dataset, on_disk):
+def test_a_dataframe_scores_as_its_file_does_and_is_keyed_by_content(
+    run, dataset, on_disk, tmp_path
+):
     first = run()
     assert first["macro_f1"][0] == run("file", dataset=on_disk)["macro_f1"][0] > 0.5
     assert run(dataset=dataset | {"data": dataset["data"].copy()})["id"][0] == first["id"][0]
     dataset["data"][["car_a", "eye_a"]] = 0.0
     assert run()["macro_f1"].item() < 0.5
+    titles = [
+        line for line in cb.render(tmp_path / "out").splitlines() if "protocol subject" in line
+    ]
+    assert len(set(titles)) == 2 and max(map(len, titles)) < 80, titles
 
 
 def test_a_bare_dataframe_is_told_to_name_its_columns(run, dataset):
@@ -254,6 +260,13 @@ def test_an_instance_is_rebuilt_with_the_very_same_parameters():
     grid = {"max_depth": [None, 2], "class_weight": [{0: 2, 1: 1}], "criterion": ["none"]}
     assert built("classifier", GridSearchCV(DecisionTreeClassifier(), grid)).param_grid == grid
     assert built("selector", SelectKBest(mutual_info_classif)).score_func is mutual_info_classif
+
+
+def test_instances_are_shown_and_compared_by_short_labels(run, tmp_path):
+    run(classifier=[LogisticRegression(C=2), make_pipeline(DecisionTreeClassifier())])
+    piped = "sklearn.pipeline:Pipeline[steps=[[decisiontreeclassifier,DecisionTreeClassifier]]]"
+    assert "._" not in cb.render(tmp_path / "out")
+    assert 0 < cb.compare(tmp_path / "out", rows=["LogisticRegression[C=2]", piped]).p <= 1
 
 
 def test_a_search_is_given_the_subjects_or_gets_a_note(run, tmp_path):

@@ -1,5 +1,6 @@
 """Labels for rows: a row's given name, or the axes in which it differs from the others."""
 
+import re
 from collections.abc import Sequence
 
 from cabinbench.reporting.statistics.tables import BoardRow, grouped
@@ -8,6 +9,13 @@ SELF_EVIDENT = (
     *("name", "recipe", "modalities", "extractor"),
     *("adapter", "selector", "fusion", "classifier"),
 )
+# The module of an estimator that came from Python: a private one, or any inside another estimator.
+MODULE = re.compile(r"(?:^[\w.]*\._\w+|(?<=[\[,=])\w+\.[\w.]+):(?=[A-Z]\w*(?:\[|$))")
+
+
+def short(value: str) -> str:
+    """An axis's value for reading, such as `SVC[C=3]` for `sklearn.svm._classes:SVC[C=3]`."""
+    return re.sub(r"(?<=\w)\[\]", "", MODULE.sub("", value))
 
 
 def varying(rows: list[BoardRow]) -> list[str]:
@@ -28,7 +36,7 @@ def columns(rows: list[BoardRow], ids: bool = False) -> dict[str, list[str]]:
     names = {"name": [row.name for row in rows]}
     for axis in _stated_axes(rows):
         visible = (axis in shown[row.name] and axis not in row.from_recipe for row in rows)
-        names[axis] = [row.axes[axis] * show for row, show in zip(rows, visible)]
+        names[axis] = [short(row.axes[axis]) * show for row, show in zip(rows, visible)]
     names = {heading: cells for heading, cells in names.items() if any(cells)}
     seeds = [",".join(map(str, row.record["seeds"])) for row in rows]
     if len(set(seeds)) > 1:
@@ -59,7 +67,7 @@ def labels(rows: list[BoardRow]) -> list[str]:
 
 def label(row: BoardRow, axes: Sequence[str]) -> str:
     """The row's values on these axes, or its recipe or classifier if there are none."""
-    values = {axis: row.axes[axis] for axis in axes if axis not in row.from_recipe}
+    values = {axis: short(row.axes[axis]) for axis in axes if axis not in row.from_recipe}
     return (
         ", ".join(v if a == "classifier" else f"{a} {v}" for a, v in values.items()) or row.method
     )
