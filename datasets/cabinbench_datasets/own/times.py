@@ -80,12 +80,13 @@ def _counts(sheet: Sheet, name: str, unit: str | None) -> np.ndarray:
     """Convert plain numbers. Without a unit they are seconds, unless the file speaks against it."""
     advice = "a time is a number, a clock reading or a date"
     plain = as_written(sheet, name, decimal_mark(sheet, [name]), advice)
-    if not unit and (named := named_unit(sheet, name)) not in (None, "s"):
+    named = named_unit(sheet, name)
+    if not unit and named not in (None, "s"):
         raise InputError(
             f"{sheet.path}: the header of column '{name}' suggests that its times are not "
             f'seconds; set \'time_unit\' to "{named}", or to "s" if they are'
         )
-    if not unit and _like_serial_dates(plain):
+    if not unit and not named and _like_serial_dates(plain):
         advice = 'set \'time_unit\' to "day" or "s"'
         sheet.refuse(~np.isnan(plain), name, f"may be a spreadsheet's date; {advice}")
     times = plain * UNITS[unit or "s"]

@@ -155,3 +155,44 @@ def test_names_that_a_comment_lists(tmp_path):
     (recording,) = Recordings(description=about, folder=tmp_path).load()
     assert recording.streams["m"].channels == ["n", "pulse"]
     assert recording.streams["m"].values.tolist() == [[0, 500], [1, 501]]
+
+
+@pytest.mark.parametrize(
+    ("cycle", "within", "rate"),
+    [(1 / 120, [0, 0.00013], 240), (1, np.arange(5) / 100, 100)],
+    ids=["a camera for each eye", "short bursts"],
+)
+def test_true_stamps_in_bunches_stay_as_they_are(read, cycle, within, rate):
+    stamps = np.add.outer(cycle * np.arange(300), within).ravel().round(6)
+    signal = read({"t": stamps, "v": 1})
+    assert signal.rate == rate
+    np.testing.assert_array_equal(signal.time, stamps)
+
+
+def test_stamps_at_random_moments_give_their_count_over_time(read):
+    stamps = np.random.default_rng(1).exponential(0.02, 3000).cumsum()
+    assert read({"t": stamps, "v": 1}).rate == pytest.approx(50, rel=0.05)
+
+
+def test_notes_between_packets_are_no_samples_but_empty_rows_are(read):
+    stamps, true = packets(256, 12)
+    true[100] = np.nan
+    at = np.arange(5, len(true), 128)
+    columns = {"t": np.insert(stamps, at, stamps[at] + 0.004), "v": np.insert(true, at, np.nan)}
+    columns["note"] = np.insert(np.full(len(true), "", object), at, "blink")
+    signal = read(columns, drop=["note"])
+    assert signal.rate == 256
+    np.testing.assert_allclose(signal.values[:, 0], true)
+
+
+@pytest.mark.parametrize("copies", [2, np.where(np.arange(6000) == 4000, 2, 1)])
+def test_rows_that_were_written_twice_are_no_further_samples(read, copies):
+    columns = {"t": EVEN.repeat(copies), "v": np.sin(EVEN).repeat(copies)}
+    with pytest.raises(InputError, match=r"repeats the one before.*\"first\""):
+        read(columns)
+    np.testing.assert_array_equal(read(columns, repeats="first").time, EVEN)
+
+
+@pytest.mark.parametrize(("name", "zero"), [("time_s", 0), ("Time (sec)", 0), ("t", 1.7e9)])
+def test_a_slow_log_of_many_hours_is_read_if_it_shows_its_unit(read, name, zero):
+    assert read({name: zero + 10 * np.arange(3000), "v": 1}).rate == 0.1

@@ -17,6 +17,7 @@ from cabinbench_datasets.own.times import holds_numbers, named_unit, seconds
 TOLERANCE = 0.1  # by which a measured rate may differ from the stated one
 SLOWEST = 2.0  # seconds between rows; slower ones are notes or ratings, and come in no packets
 FEWEST = 50  # rows from which to judge the unit
+DATES = 1e9, 4e9  # the years 2001 to 2096, in seconds from 1970
 SEARCHED = 2000  # rows in which to look for several drivers
 
 
@@ -35,13 +36,20 @@ class Spans(NamedTuple):
     end: np.ndarray
 
 
-def timed(study: Study, file: Found, source: Source, sheet: Sheet) -> Iterator[Timed]:
-    """Yield each recording's rows, with a time of its own for every one."""
+def timed(
+    study: Study, file: Found, source: Source, sheet: Sheet, empty: np.ndarray | None = None
+) -> Iterator[Timed]:
+    """Yield each recording's rows, with a time of its own for every one.
+
+    `empty` marks the rows that have no value in any channel.
+    """
     stamps = seconds(sheet, source.time) if source.time else None
     for key, rows in study.groups(file, source, sheet):
         if stamps is None:
             time = _counted(source, sheet, rows)
         else:
+            if empty is not None and empty[rows].any():
+                rows = _without_notes(study, sheet, stamps, rows, empty[rows])
             rows = _rising(study, source, sheet, stamps, rows)
             _check_unit(source, sheet, stamps[rows])
             rows = _without_repeats(study, source, sheet, stamps, rows)
@@ -89,6 +97,26 @@ def _counted(source: Source, sheet: Sheet, rows: np.ndarray) -> np.ndarray:
     return (np.arange(len(rows)) + skipped * (source.empty_rows == "missing")) / source.rate
 
 
+def _without_notes(
+    study: Study, sheet: Sheet, stamps: np.ndarray, rows: np.ndarray, empty: np.ndarray
+) -> np.ndarray:
+    """Leave out rows of notes between packets, where each would count as a sample's time.
+
+    A note has no channel, and fills a column that the samples leave empty.
+    """
+    sampled = np.sort(stamps[rows[~empty & ~np.isnan(stamps[rows])]])
+    if len(sampled) < FEWEST or sampled[0] == sampled[-1] or not pace(sampled).bunched:
+        return rows
+    notes = np.zeros(len(rows), dtype=bool)
+    first_sample = sheet.take(np.arange(len(sheet)) == rows[empty.argmin()])
+    for name in sheet.columns:
+        if first_sample.names(name).isna().all():
+            filled = sheet.names(name).notna().to_numpy()[rows]
+            notes |= filled & ~filled[~empty].any()
+    study.leave_out(sheet, rows[notes], "rows of notes between the samples")
+    return rows[~notes]
+
+
 def _rising(
     study: Study, source: Source, sheet: Sheet, stamps: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
@@ -112,12 +140,16 @@ def _rising(
 def too_slow(stamps: np.ndarray) -> bool:
     """Return whether, as seconds, these would be a slow sensor on a drive of implausible length."""
     step = mean_step(stamps) if len(stamps) >= FEWEST else 0
+    if step < 600 and len(stamps) and DATES[0] < stamps[0] < DATES[1]:
+        return False
     return step > 0.2 and step * len(stamps) > 3600 * (12 if step < SLOWEST else 2)
 
 
 def _check_unit(source: Source, sheet: Sheet, stamps: np.ndarray) -> None:
     """Stop where plain numbers are far too slow to be the seconds of a sensor."""
     if source.time_unit or len(stamps) < FEWEST or not holds_numbers(sheet, str(source.time)):
+        return
+    if named_unit(sheet, str(source.time)) == "s" and not source.rate:
         return
     step = mean_step(stamps)
     if source.rate:
@@ -167,6 +199,7 @@ def _paced(source: Source, sheet: Sheet, stamps: np.ndarray, rows: np.ndarray) -
     if slow and not again.any():
         return stamps
     if again.any() and not source.repeats:
+        _refuse_copies(source, sheet, again, rows)
         _refuse_interleaved(source, sheet, again, rows)
     paced = pace(stamps)
     crowded = source.rate and again.any() and source.rate * mean_step(stamps) < 1 - TOLERANCE
@@ -174,6 +207,22 @@ def _paced(source: Source, sheet: Sheet, stamps: np.ndarray, rows: np.ndarray) -
         problem = f"more rows share a time than fit at {source.rate:g} Hz; correct 'rate'"
         raise sheet.error(rows[again.argmax()], str(source.time), problem)
     return paced.time
+
+
+def _refuse_copies(source: Source, sheet: Sheet, again: np.ndarray, rows: np.ndarray) -> None:
+    """Stop where the rows that repeat a time also repeat all values, too often to be chance."""
+    part = slice(max(again.argmax() - SEARCHED // 2, 0), again.argmax() + SEARCHED // 2)
+    cells = sheet.cells.take(rows[part]).drop_columns(sheet.find(str(source.time)))
+    same, tied = np.ones(len(cells) - 1, dtype=bool), again[part][1:]
+    for column in cells.columns:
+        same &= np.diff(pd.factorize(column.to_pandas())[0]) == 0
+    if not tied.all() and same[tied].all() and same[~tied].mean() ** tied.sum() < 1e-3:
+        raise sheet.error(
+            rows[again.argmax()],
+            str(source.time),
+            "the row repeats the one before it; set 'repeats' to \"first\" to drop such copies, "
+            'or to "spread" if each is a sample',
+        )
 
 
 def _refuse_interleaved(source: Source, sheet: Sheet, again: np.ndarray, rows: np.ndarray) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 PAUSE = 0.25  # seconds; a shorter step is no gap
+WRITING = 0.0015  # seconds; a logger stamps the rows of one packet closer together than this
 CATCH_UP = 8  # packets within which a late one is made up for
 KNOT = 256  # packets between the points at which the two clocks are compared
 
@@ -18,7 +19,7 @@ KNOT = 256  # packets between the points at which the two clocks are compared
 class Pace(NamedTuple):
     """Rising times, one for each stamp, and the rate in Hz.
 
-    `bunched` is true if the stamps came in packets, and the times were spaced evenly instead.
+    `bunched` is true if the stamps came in packets or pairs.
     """
 
     time: np.ndarray
@@ -32,7 +33,9 @@ def pace(stamps: np.ndarray) -> Pace:
     if np.mean(steps < period / 2) > 0.15:
         first = np.flatnonzero(np.r_[True, steps > 0.75 * period])
         if _are_packets(stamps, first) and (even := _evened(stamps, first)):
-            return even
+            # Pairs with a stamp each come from two cameras, one for each eye, and are timed truly.
+            paired = steps.all() and np.median(np.diff(first)) <= 2 and 2 * period <= PAUSE
+            return even._replace(time=stamps) if paired else even
     rate = _rate(stamps, period)
     return Pace(_untied(stamps, rate), rate)
 
@@ -58,7 +61,7 @@ def _rate(stamps: np.ndarray, period: float) -> float:
     jittered = np.mean(steps < 0.45 * step) > 0.02 and len(steps) > 2 * CATCH_UP
     if jittered or period > 1.15 * step or (step < 0.9 * middle):
         even = _evened(stamps, np.flatnonzero(np.r_[True, steps > 0]), 0.85)
-        if even and (jittered or abs(even.rate * period - 1) < 0.02):
+        if even and abs(even.rate * period - 1) < (0.2 if jittered else 0.02):
             return even.rate
     return _rounded(1 / (steps[steps <= max(10 * step, PAUSE)].mean() if jittered else step))
 
@@ -82,6 +85,10 @@ def _rounded(rate: float) -> float:
 def _are_packets(stamps: np.ndarray, first: np.ndarray) -> bool:
     """Tell packets from short trials with pauses between them, whose stamps are true."""
     if len(first) < 3:
+        return False
+    steps = np.diff(stamps)
+    within = np.delete(steps, first[1:] - 1)
+    if steps.all() and len(within) and np.median(within) > WRITING:
         return False
     interval = np.median(np.diff(stamps[first]))
     length = np.median(stamps[first[1:] - 1] - stamps[first[:-1]])

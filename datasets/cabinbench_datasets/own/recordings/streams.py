@@ -122,11 +122,12 @@ def _signals(
         sheet, [*channels.values(), *sheet.select([modality.time] if modality.time else [])]
     )
     values = numbers(sheet, list(channels.values()), ADVICE)
+    empty = np.isnan(values).all(axis=1)
     for (channel, column), own in zip(channels.items(), values.T):
         own *= study.conversion(file.path, name, channel, sheet.unit(column))
     clean(list(values.T), list(channels), modality)
     values[~holding(sheet, modality.where)] = np.nan
-    for key, rows, time in timed(study, file, modality, sheet):
+    for key, rows, time in timed(study, file, modality, sheet, empty):
         if len(time) < (1 if modality.rate else 2):
             study.dropped[f"logs of {name} that are too short to have a rate"] += 1
         else:
