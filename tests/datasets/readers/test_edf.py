@@ -125,3 +125,16 @@ def test_a_pause_is_a_gap(tmp_path):
     signal = next(study(tmp_path).load()).streams["m"]
     np.testing.assert_allclose(signal.covered(), [[0, 2], [7, 9]])
     np.testing.assert_allclose(signal.values[:, 0], SINE, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("sensor", "unit", "factor"), [("eeg", "V", 1e6), ("eda", "mS", 1e3), ("ecg", "V", 1)]
+)
+def test_a_sensor_gets_the_unit_of_its_thresholds(tmp_path, sensor, unit, factor):
+    values = np.linspace(0, 0.004, 100)
+    edfio.Edf([edfio.EdfSignal(values, 100, physical_dimension=unit, label="a")]).write(
+        tmp_path / "P1.edf"
+    )
+    about = {"modalities": {"m": {"files": "{subject}.edf", "sensor": sensor}}}
+    (recording,) = Recordings(description=about, folder=tmp_path).load()
+    np.testing.assert_allclose(recording.streams["m"].values[:, 0] / factor, values, atol=1e-6)

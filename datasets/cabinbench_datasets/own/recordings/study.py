@@ -104,7 +104,8 @@ class Study:
 
     def conversion(self, path: Path, name: str, channel: str, unit: str) -> float:
         """Return the factor from a file's unit to the one that the channel has in this study."""
-        wanted = self.units[name].setdefault(channel, unit) if unit else unit
+        usual = units.usual(unit, self.description.modalities[name].sensor)
+        wanted = self.units[name].setdefault(channel, usual) if unit else unit
         if (factor := units.factor(unit, wanted)) is None:
             raise InputError(
                 f"{path}: '{channel}' is in {unit}, which cannot be turned into the {wanted} "

@@ -7,6 +7,14 @@ POWERS |= {"nano": -9, "micro": -6, "milli": -3, "kilo": 3}
 BASES = {"v": "V", "volt": "V", "siemens": "S", "mho": "S", "ohm": "Ω", "ohms": "Ω", "volts": "V"}
 BASES |= {"pa": "Pa", "hz": "Hz", "ω": "Ω"}
 SYMBOLS = ("S", "A", "T", "T/m", "m", "s", "g", "N", "W")
+# The units that these sensors' thresholds are in.
+OF_SENSORS = {"eeg": "µV", "eda": "µS"}
+
+
+def usual(unit: str, sensor: str | None) -> str:
+    """Return the unit that a sensor is measured in, if `unit` converts to it; else `unit`."""
+    wanted = OF_SENSORS.get(sensor or "", unit)
+    return unit if factor(unit, wanted) is None else wanted
 
 
 def factor(unit: str, wanted: str) -> float | None:
