@@ -1,4 +1,7 @@
+from typing import Annotated
+
 import numpy as np
+from pydantic import Field
 
 from cabinbench import Events, Extractor, InputError, Table
 
@@ -11,9 +14,13 @@ class EyeEvents(Extractor):
     As Zhou, Fu and Liu use for fixations, saccades and blinks. An event counts in every window
     that it reaches into, for the time it spends there. Without events all four are 0. `types`
     defaults to those in the data.
+
+    A tracked eye is always in some event. So with `coverage`, a window whose events fill less than
+    that share of it is missing: the tracker was lost.
     """
 
     types: tuple[str, ...] | None = None
+    coverage: Annotated[float, Field(ge=0, le=1)] = 0.0
 
     kinds = ("events",)
 
@@ -27,6 +34,8 @@ class EyeEvents(Extractor):
         for place, name in enumerate(types):
             own = batch.codes == known.index(name)
             values[:, place] = _summary(rows[own], durations[own], len(batch))
+        filled = np.bincount(rows, durations, minlength=len(batch))
+        values[filled < self.coverage * batch.duration] = np.nan
         columns = [f"{name}_{stat}" for name in types for stat in STATS]
         return Table(values.reshape(len(batch), len(columns)), columns)
 

@@ -48,7 +48,7 @@ class GazeEvents(Preprocessor):
     scale: PositiveFloat = 1.0
 
     outputs = {"eye": "events", "gaze": "signal"}
-    extractors = {"eye": "eye_events", "gaze": "gaze_spread"}
+    extractors = {"eye": "eye_events[coverage=0.5]", "gaze": "gaze_spread"}
     event_types = {"eye": TYPES}
     # An event is as long as STARE + 1 s, and a blink's edge is known 0.7 s later.
     memory, lookahead = 10.0, 4.5

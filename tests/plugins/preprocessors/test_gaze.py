@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bodies import gaze, noted, references
-from cabinbench import InputError, Signal, preprocess
+from cabinbench import InputError, Signal, features, preprocess
 
 JUMPS = np.arange(1, 20) * 0.5
 
@@ -63,3 +63,13 @@ def test_lund2013_agrees_with_its_coder(data_root):
     kappas = references.kappas(logs, signals, labels)
     assert kappas["saccade"] > 0.8
     assert kappas["fixation"] > 0.75
+
+
+def test_events_are_missing_and_not_zero_while_the_tracker_is_lost(tmp_path):
+    signal = gaze(JUMPS, 10, 250)
+    signal.values[1000:2000] = np.nan
+    np.savetxt(tmp_path / "P1.csv", signal.values, delimiter=",", header="x,y", comments="")
+    eye = {"files": "{subject}.csv", "rate": 250, "sensor": "gaze"}
+    about = {"window": 2, "modalities": {"m": eye}}
+    found = features({"use": "recordings", "description": about, "folder": str(tmp_path)}, jobs=0)
+    np.testing.assert_array_equal(found["m.eye.blink_count"], [0, 0, np.nan, np.nan, 0])
