@@ -7,11 +7,12 @@ import pandas as pd
 
 from cabinbench.contracts.blocks import Blocks
 from cabinbench.errors import InputError, PluginError
+from cabinbench.evaluation.loaded import INSPECTING
 from cabinbench.execution.resources import Resources
 from cabinbench.execution.session import Session
 from cabinbench.experiment.drafting import Drafter
 from cabinbench.experiment.graph.builder import GraphBuilder
-from cabinbench.experiment.graph.datasets import Summary
+from cabinbench.experiment.graph.datasets import Load, Summary
 from cabinbench.experiment.graph.features import Features
 from cabinbench.experiment.matrix import Matrix
 from cabinbench.experiment.reading import AxisReader
@@ -31,6 +32,7 @@ def features(dataset: Any, output: str | Path | None = None, **keys: Any) -> pd.
         matrix, evaluator = Matrix.read(None, dataset=[dataset], **keys), session.evaluator
         reader, values = AxisReader(matrix), next(matrix.combinations()).values
         load = reader.dataset(str(values["dataset"])).load
+        load = Load(load.dataset, {**load.options, INSPECTING: True})
         if unread := session.read({"": load}):
             raise PluginError(f"{load.dataset.name} cannot be read: {unread['']}")
         outline = evaluator.get(Summary(load))

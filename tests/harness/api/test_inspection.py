@@ -123,3 +123,11 @@ def test_features_are_written_with_their_ids_and_names_stay_text(tmp_path):
 def test_features_of_a_fitted_extractor_are_refused(tmp_path):
     with pytest.raises(cabinbench.InputError, match="would leak"):
         cabinbench.features(kit.drivers(tmp_path / "d.csv"), extractor="pca", jobs=0)
+
+
+@pytest.mark.parametrize("files", ["{subject}_{label}.csv", "{subject}_calm.csv"])
+def test_features_need_no_second_class_and_no_label(tmp_path, files):
+    pd.DataFrame({"speed": np.arange(50)}).to_csv(tmp_path / "P1_calm.csv", index=False)
+    about = {"modalities": {"car": {"files": files, "rate": 10}}}
+    dataset = {"use": "recordings", "description": about, "folder": str(tmp_path)}
+    assert cabinbench.features(dataset, jobs=0)["car.speed_mean"].tolist() == [24.5]
