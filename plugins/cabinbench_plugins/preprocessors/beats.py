@@ -61,7 +61,8 @@ class BeatDetector(Preprocessor):
         if self.channel is None and len(stream.channels) != 1:
             raise InputError(
                 f"{self.name} reads one channel, and there are {', '.join(stream.channels)}: "
-                f"name it, as in {self.name}[channel={stream.channels[0]}]"
+                f"name it, as in {self.name}[channel={stream.channels[0]}], or in the "
+                "modality's 'channels'"
             )
         return 0 if self.channel is None else single(stream, self.channel)
 

@@ -1,7 +1,10 @@
 """Google's face nets, run by LiteRT on squares cut from a picture."""
 
 import hashlib
+import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -42,6 +45,7 @@ DOWNLOADS = {
     ]
 }
 # A square whose brightest pixel is below this level is brightened up to it.
+LOADING = threading.Lock()
 BRIGHT = 160
 
 
@@ -78,8 +82,9 @@ class Net:
         if f"sha256:{hashlib.sha256(model).hexdigest()}" != checksum:
             state = "is damaged" if model else "is missing"
             raise InputError(f"{file} {state}; run `cabinbench fetch {FOLDER}`")
-        self._net = Interpreter(model_content=model, num_threads=1)
-        self._net.allocate_tensors()
+        with _quietly():
+            self._net = Interpreter(model_content=model, num_threads=1)
+            self._net.allocate_tensors()
         (given,) = self._net.get_input_details()
         self.size, self._input = int(given["shape"][1]), self._net.tensor(given["index"])
         self._outputs = [output["index"] for output in self._net.get_output_details()]
@@ -92,6 +97,17 @@ class Net:
         cv2.addWeighted(colour, scale, colour, 0, self._darkest, self._input()[0], cv2.CV_32F)
         self._net.invoke()
         return [self._net.get_tensor(output) for output in self._outputs]
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hide the line that LiteRT's C++ prints on loading a net, which none of its settings does."""
+    with LOADING, os.fdopen(os.dup(2), "wb") as errors, Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(errors.fileno(), 2)
 
 
 class Nets(NamedTuple):
