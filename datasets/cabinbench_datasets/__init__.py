@@ -4,6 +4,7 @@ from cabinbench import Register, hookimpl
 
 DATASETS = {
     "sim1": "public.sim1:Sim1",
+    "sim1_texting": "public.sim1:Sim1Texting",
     "uta_rldd": "public.uta_rldd:UtaRldd",
     "muse": "public.muse:Muse",
     "drivedb": "public.drivedb:Drivedb",

@@ -1,5 +1,5 @@
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -72,13 +72,41 @@ class Sim1(Dataset):
         return recordings
 
 
-def _drives(file: Path, dropped: Counter[str]) -> Iterator[Recording]:
-    session = _cleaned(read_columns(file, COLUMNS))
-    for number, name in (CALIBRATION | TASKS).items():
-        rows = np.flatnonzero(session["Drive"] == number)
+class Sim1Texting(Sim1):
+    """Texting at the wheel, for alarms: sim1's normal and texting drives from end to end.
+
+    A second is `texting` while the texting drive's task runs, and `normal` at all other times.
+    """
+
+    classes = ("normal", "texting")
+    positive = "texting"
+    window, step = 10.0, 1.0
+    downloads_into = "sim1"
+    caveat = (
+        "The tasks last minutes and lie on the same stretches of road for everyone, which flatters "
+        "a method that looks for change."
+    )
+
+    def load(self) -> list[Recording]:
+        recordings = []
+        for file in self.files():
+            for number, drive, time, streams in _sessions(file, (4, 7)):
+                texting = (drive["Stimulus"] > 0) & (number == 7)
+                labels = _intervals(time[texting], "texting") + _intervals(time[~texting], "normal")
+                recordings.append(Recording(f"drive{number}", streams, labels, subject=file.stem))
+        return recordings
+
+
+def _sessions(
+    file: Path, numbers: Iterable[int]
+) -> Iterator[tuple[int, Columns, np.ndarray, dict[str, Signal]]]:
+    """Yield the number, columns, clock and streams of each of these drives that the file has."""
+    columns = _cleaned(read_columns(file, COLUMNS))
+    for number in numbers:
+        rows = np.flatnonzero(columns["Drive"] == number)
         if not len(rows):
             continue
-        drive = {column: values[rows] for column, values in session.items()}
+        drive = {column: values[rows] for column, values in columns.items()}
         # Some drives end on a repeated stamp, whose row holds the second that came after it.
         count = np.arange(len(rows))
         time = np.maximum.accumulate(drive["Time"] - count) + count
@@ -86,6 +114,12 @@ def _drives(file: Path, dropped: Counter[str]) -> Iterator[Recording]:
             modality: Signal(time, np.column_stack([drive[c] for c in own.values()]), list(own), 1)
             for modality, own in MODALITIES.items()
         }
+        yield number, drive, time, streams
+
+
+def _drives(file: Path, dropped: Counter[str]) -> Iterator[Recording]:
+    for number, drive, time, streams in _sessions(file, CALIBRATION | TASKS):
+        name = (CALIBRATION | TASKS)[number]
         if number in CALIBRATION:
             yield Recording(name, streams, None, subject=file.stem)
             continue

@@ -51,7 +51,8 @@ def _offered(name: str, spec: str) -> tuple[Sequence[Download], Path]:
     if not source.downloads:
         reason = "is simulated" if source.simulated else "has no download"
         raise InputError(f"nothing to fetch: {name} {reason}")
-    return source.downloads, Path(getattr(source, "path", None) or data_folder(name))
+    folder = getattr(source, "path", None) or data_folder(source.downloads_into or name)
+    return source.downloads, Path(folder)
 
 
 def _held(download: Download, folder: Path) -> bool:

@@ -39,6 +39,7 @@ class Dataset(Parameters):
     caveat: str = ""  # what a reader of any score on this data must know
     dropped: Mapping[str, int] = {}  # what the reader left out, by cause
     downloads: Sequence[Download] = ()
+    downloads_into: str = ""  # the name of another dataset, if it reads that one's files
     labelled: bool = True  # the harness sets False to read new files for a model to label
 
     def files(self) -> Iterable[Path]:
