@@ -5,6 +5,7 @@ later range. Here each range is two parts that meet at a pivot inside it, as in 
 maximum (1992), so no value outside a range ever touches its result.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,9 +40,40 @@ def summarise(values: np.ndarray, lo: np.ndarray, hi: np.ndarray) -> Summary:
     count, mean, squares, low, high = _moments(values, lo, hi, np.lexsort((hi, lo)))
     std = np.sqrt(squares / count.clip(1))
     # The last bits depend on where the pivots fell, and so on the other ranges: drop them.
+    # The offset is irrational, so that no mean of round numbers lies on the edge of rounding.
     grain = np.ldexp(1.0, np.frexp(high - low)[1] - 30)
-    mean, std = (np.where(high > low, np.floor(x / grain + 1 / 3) * grain, x) for x in (mean, std))
+    mean, std = (
+        np.where(high > low, np.floor(x / grain + 0.5**0.5) * grain, x) for x in (mean, std)
+    )
     return Summary(count, mean, std, low, high)
+
+
+def moving_summaries(
+    values: np.ndarray, starts: Sequence[np.ndarray], hi: np.ndarray, points: np.ndarray
+) -> tuple[np.ndarray, list[Summary]]:
+    """Return the last moving average before each `hi`, and a summary of those from each start on.
+
+    Range `i` has averages of `points[i]` values, of which a third must be known. The last
+    of `starts` is the earliest.
+    """
+    out = np.full((len(starts), len(Summary._fields), len(hi)), np.nan)
+    latest = np.full(len(hi), np.nan)
+    for length in np.unique(points[points <= len(values)]):
+        rows = np.flatnonzero((points == length) & (hi - starts[-1] >= length))
+        ends = hi[rows] - length + 1  # an average goes by its first value
+        firsts = _covered(starts[-1][rows], ends, len(values))
+        moving, averages = summarise(values, firsts, firsts + length), np.full(len(values), np.nan)
+        averages[firsts] = np.where(3 * moving.count >= length, moving.mean, np.nan)
+        latest[rows] = averages[ends - 1]
+        for summaries, lo in zip(out, starts):
+            summaries[:, rows] = summarise(averages, np.minimum(lo[rows], ends), ends)
+    return latest, [Summary(*each) for each in out]
+
+
+def _covered(lo: np.ndarray, hi: np.ndarray, size: int) -> np.ndarray:
+    """The places that lie in any of the ranges."""
+    edges = np.bincount(lo, minlength=size + 1) - np.bincount(hi, minlength=size + 1)
+    return np.flatnonzero(edges.cumsum())
 
 
 @njit(cache=True, nogil=True)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 
@@ -34,6 +35,9 @@ def test_a_window_is_set_against_each_span_of_its_past(windows):
     assert found["x_z_30s_vs_90s"] == pytest.approx(shift / np.nanstd(long))
     ratio = np.abs(np.diff(window)).mean() / np.nanmean(np.abs(np.diff(long)))
     assert found["x_log_change_0s_vs_90s"] == pytest.approx(np.log(ratio), abs=2e-3)
+    moving = pd.Series(long).rolling(60, min_periods=1).mean().to_numpy()[59:]
+    z = (moving[-1] - moving.mean()) / moving.std()
+    assert found["x_moving_mean_z_90s"] == pytest.approx(z)
 
 
 @given(st.integers(0, 10_000))
@@ -42,7 +46,7 @@ def test_a_row_is_the_same_to_the_bit_alone_and_in_shuffled_company(windows, see
     channels = {"x": rng.normal(size=300), "steps": rng.integers(-2, 3, 300) / 10}
     channels["x"][rng.integers(300, size=3)] = 1e15, np.nan, np.inf
     ends = rng.permutation(np.arange(10, 300, 7))
-    batch, drift = windows(channels, 1, ends - 70, ends), Drift(history=60)
+    batch, drift = windows(channels, 1, ends - 70, ends), Drift(history=60, smoothing=6)
     together = drift.transform(batch).values
     for row in rng.integers(len(ends), size=3):
         alone = drift.transform(batch.take(np.array([row]))).values
@@ -52,5 +56,6 @@ def test_a_row_is_the_same_to_the_bit_alone_and_in_shuffled_company(windows, see
 def test_no_column_counts_how_much_past_there_is(windows):
     ends = np.arange(40, 400, 20)
     x = np.tile([1.0, 3.0, np.nan, np.nan], 100)
-    table = Drift(history=180, scales=2).transform(windows({"x": x}, 1, ends - 200, ends))
-    assert np.ptp(table.values, axis=0).max() < 1e-8
+    drift = Drift(history=180, scales=2, smoothing=8)
+    rows = drift.transform(windows({"x": x}, 1, ends - 200, ends)).values
+    np.testing.assert_allclose(rows, np.broadcast_to(rows[-1], rows.shape), atol=1e-8)
