@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from cabinbench import Batch, Classifier, Context, Events, Float, InputError, Int, Signals, training
@@ -17,6 +17,7 @@ class Cnn1d(Classifier):
 
     Each window is averaged onto at most `points` instants. A branch reads every channel's level,
     its change and where it is missing, and pools over time. A missing modality adds nothing.
+    With `history`, each modality has a second branch for the window with that many seconds before.
     """
 
     points: PositiveInt = 128
@@ -28,6 +29,7 @@ class Cnn1d(Classifier):
     epochs: PositiveInt = 20
     patience: NonNegativeInt = 4
     validation: training.Validation = 0.2
+    history: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
 
     takes = "samples"
     space = {
@@ -41,7 +43,7 @@ class Cnn1d(Classifier):
         self.points_, self.channels_ = {}, {}
         for name, batch in X.items():
             if isinstance(batch, Signals | Events) and batch.present.any():
-                self.points_[name] = int(min(self.points, _usual_points(batch)))
+                self.points_[name] = int(min(self.points, _usual_points(self._window(batch))))
                 self.channels_[name] = _channels(batch)
             else:
                 context.report.note(f"cnn1d leaves out {name}: it has no signals or events")
@@ -65,10 +67,17 @@ class Cnn1d(Classifier):
         for name, channels in self.channels_.items():
             if name not in X or _channels(X[name]) != channels:
                 raise InputError(f"cnn1d needs {name} with {', '.join(channels)}, in this order")
-        return training.Arrays(*(on_grid(X[name], points) for name, points in self.points_.items()))
+        grids = [on_grid(self._window(X[name]), points) for name, points in self.points_.items()]
+        if self.history:
+            grids += [_with_past(X[name], points) for name, points in self.points_.items()]
+        return training.Arrays(*grids)
+
+    def _window(self, batch: Any) -> Any:
+        """The samples without their history."""
+        return batch.tail(batch.duration - self.history) if self.history else batch
 
     def _net(self, windows: training.Arrays) -> "Net":
-        branches = [Branch(len(names), self.width) for names in self.channels_.values()]
+        branches = [Branch(array.shape[1], self.width) for array in windows.arrays]
         for branch, array in zip(branches, windows.arrays):
             branch.fit_scales(torch.from_numpy(array))
         head = nn.Linear(2 * self.width * len(branches), len(self.classes_))
@@ -147,6 +156,15 @@ def on_grid(batch: Batch, points: int) -> np.ndarray:
         sums = np.add.reduceat(np.where(seen, signal.values, 0), first)
         counts = np.add.reduceat(seen, first, dtype=float)
         grid[row, :, stretches] = sums / np.where(counts, counts, np.nan)
+    return grid
+
+
+def _with_past(batch: Batch, points: int) -> np.ndarray:
+    """As `on_grid`, but mirrored into the time before the first point, or that would be a clock."""
+    grid = on_grid(batch, points)
+    for sample in grid:
+        first = (~np.isnan(sample)).any(axis=0).argmax()
+        sample[:] = np.pad(sample[:, first:], [(0, 0), (first, 0)], "symmetric")
     return grid
 
 

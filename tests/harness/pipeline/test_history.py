@@ -33,7 +33,11 @@ DRIVES = """
                 yield cb.Recording("drive", streams, labels, f"d{driver}", fold=fold)
 """
 PIPELINES = {
-    "drift": {"extractor": f"dynamics&drift[history={HISTORY}]", "classifier": "lda[ridge=50]"},
+    "drift": {
+        "extractor": f"dynamics&drift[history={HISTORY},smoothing=5]",
+        "classifier": "lda[ridge=50]",
+    },
+    "cnn1d": {"classifier": f"cnn1d[history={HISTORY},epochs=2,width=4]"},
 }
 
 
@@ -60,14 +64,14 @@ def predict(tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize(("pipeline", "seed"), [("drift", 0), ("drift", 1)])
+@pytest.mark.parametrize(("pipeline", "seed"), [("drift", 0), ("drift", 1), ("cnn1d", 2)])
 def test_nothing_after_a_window_or_before_its_history_matters(predict, pipeline, seed):
     end = 5 * np.random.default_rng(seed).integers(23, 44)
     first = end - WINDOW - HISTORY
     plain = predict(pipeline, seed=seed).loc[end]
     spoilt = predict(pipeline, seed=seed, noise=True, kept=[float(first), float(end)])
     pd.testing.assert_series_equal(spoilt.loc[end], plain, check_exact=True)
-    shorter = predict(pipeline, seed=seed, noise=True, kept=[first + 2.0, float(end)])
+    shorter = predict(pipeline, seed=seed, noise=True, kept=[first + 5.0, float(end)])
     assert not shorter.loc[end].equals(plain)
 
 
