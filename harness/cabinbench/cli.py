@@ -75,6 +75,12 @@ def run(
     shuffle_labels: Annotated[
         bool | None, Option("--shuffle-labels", help="Add a control on shuffled labels.")
     ] = None,
+    replay: Annotated[
+        bool | None, Option("--replay", help="Also label whole test recordings, and score alarms.")
+    ] = None,
+    false_alarms_per_hour: Annotated[
+        float | None, Option(help="The budget of a replay's alarm rule. By default 1.")
+    ] = None,
     plugins: Plugins = None,
     jobs: Jobs = None,
     threads: Annotated[int | None, Option(help="Threads for each fit.")] = None,

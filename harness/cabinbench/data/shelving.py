@@ -1,7 +1,7 @@
 """A dataset's recordings, read one at a time, with the large streams put aside on disk."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -46,6 +46,7 @@ class RecordingSet:
         self.rates: dict[str, float] = {}  # the highest of each signal
         self.held: list[dict[str, HeldStream]] = []
         self.stretches: list[dict[str, object]] = []
+        self.covered: list[list[tuple[float, float]]] = []  # each one's stretches without a gap
         self.file_digests: dict[Path, str] = {}
         for recording in recordings:
             self._add(recording)
@@ -70,6 +71,7 @@ class RecordingSet:
             | {"_at": len(self.held), **ids}
             for start, end, label in segments(recording)
         ]
+        self.covered.append([each[:2] for each in segments(replace(recording, labels=None))])
         self.held.append({name: self._hold(each) for name, each in recording.streams.items()})
 
     def _check(self, where: str, modality: str, stream: Stream) -> None:

@@ -50,6 +50,19 @@ def audit_features(outline: Outline, splits: Sequence[Split], blocks: Blocks) ->
     return found
 
 
+def audit_history(outline: Outline, splits: Sequence[Split], history: float) -> list[Finding]:
+    """The overlap of the two sides, if reading `history` seconds before each window adds to it."""
+    if outline.spans is None or not history:
+        return []
+    plain, count = (
+        sum(_overlaps(outline.spans - [0, seconds, 0], split) for split in splits)
+        for seconds in (0, history)
+    )
+    tested = sum(len(split.test) for split in splits)
+    text = f"with {history:g} s of history, {count:,} of {tested:,} test windows overlap training"
+    return [Finding(check="overlap", message=text)] if count > plain else []
+
+
 def outlier_messages(outline: Outline) -> list[str]:
     """A sentence for each of the largest sentinel cells."""
     found = [

@@ -35,6 +35,9 @@ class Loaded:
         if options.get(INSPECTING) and index["label"].isna().all():
             index, declared = index.assign(label="no label"), None
         labels, classes = relabel(index["label"], declared, options.get("classes"))
+        if isinstance(self.source, Recorded):
+            written = self.source.segments["label"]
+            self.stretch_labels = relabel(written, dataset.classes, options.get("classes"))[0]
         self._where = options.get("where") or {}
         kept = matching(index, self._where)
         labelled = labels.notna().to_numpy()
@@ -148,7 +151,8 @@ class Loaded:
         if not isinstance(self.source, Recorded):
             return ""
         edges = self.source.segments[["_at", "start", "end"]].to_numpy(float)
-        return digest(edges, self.scored["_segment"].to_numpy(), repr(self._where))
+        labels = self.stretch_labels.fillna("").tolist()
+        return digest(edges, labels, self.scored["_segment"].to_numpy(), repr(self._where))
 
 
 def read_source(dataset: Dataset, options: Mapping[str, Any], shelf: Shelf | None = None) -> Source:

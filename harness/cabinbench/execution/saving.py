@@ -10,11 +10,13 @@ from cabinbench.data.outline import Ids
 from cabinbench.evaluation.audit import outlier_messages
 from cabinbench.execution.execute import Failure
 from cabinbench.experiment.graph.fits import Outcome
+from cabinbench.experiment.replaying import Replay
 from cabinbench.experiment.rows import RowPlan, TablePlan
 from cabinbench.store.folder import Store
 from cabinbench.store.records import Cost, Finding, FoldRecord
 
 if TYPE_CHECKING:
+    import pandas as pd
     import pyarrow as pa
 
 
@@ -77,7 +79,30 @@ def save_fold(
         parts["blanked"] = pa.table({"sample": samples} | blanked)
     record = _record(outcome, seed, fold)
     record |= {"access": ending.trace.access, "reads": dict(ending.trace.files), "audit": [*audit]}
+    if replay := outcome.replay:
+        parts |= _replay_parts(replay, classes, seed, fold)
+        record |= {"replay": replay.record, "notes": record["notes"] + replay.notes}
     store.add_fold(row.record, record, **parts)
+
+
+def _replay_parts(
+    replay: Replay, classes: np.ndarray, seed: int, fold: int
+) -> dict[str, "pa.Table"]:
+    import pyarrow as pa
+
+    def columns(table: "pd.DataFrame") -> dict[str, object]:
+        return {name: table[name] for name in ("subject", "recording", "start", "end", "true")}
+
+    playback, probabilities = replay.played.playback, replay.played.probabilities
+    unanswered, count = np.isnan(probabilities[:, 0]), len(probabilities)
+    windows = columns(playback.windows) | {
+        "fold": np.full(count, fold),
+        "seed": np.full(count, seed),
+        "predicted": pa.array(classes[probabilities.argmax(axis=1)], mask=unanswered),
+        **{f"p_{name}": column for name, column in zip(classes, probabilities.T)},
+        **({} if replay.alarms is None else {"alarm": replay.alarms}),
+    }
+    return {"replay": pa.table(windows), "stretches": pa.table(columns(playback.stretches))}
 
 
 def _names(ids: Ids | None, rows: np.ndarray) -> object:

@@ -89,6 +89,8 @@ class MatrixKeys(AxisKeys):
     space: dict[str, dict[str, Annotated[list[Any], Field(min_length=1)] | Range]] = {}
     plugins: Annotated[list[Path], BeforeValidator(_listed)] = []
     shuffle_labels: bool = False
+    replay: bool = False
+    false_alarms_per_hour: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1.0
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,8 @@ class Matrix:
             keys = MatrixKeys.model_validate(_named(written | flags, namer))
         except ValidationError as error:
             raise InputError(_explain(error.errors()[-1])) from None
+        if "false_alarms_per_hour" in keys.model_fields_set and "replay" not in written | flags:
+            raise InputError("false_alarms_per_hour is the budget of a replay; add replay = true")
         return cls(keys, folder, frozenset(flags), namer.objects)
 
     def base(self, key: str) -> Path:

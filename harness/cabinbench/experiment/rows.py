@@ -18,19 +18,20 @@ from cabinbench.experiment.graph.audits import FeatureAudit
 from cabinbench.experiment.graph.builder import GraphBuilder
 from cabinbench.experiment.graph.datasets import Summary
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
-from cabinbench.experiment.graph.fits import Outcome
+from cabinbench.experiment.graph.fits import Outcome, Predict
 from cabinbench.experiment.graph.folds import Design, Fold
 from cabinbench.experiment.graph.machine import Machine
 from cabinbench.experiment.matrix import RECIPE_PARTS, Combination, Matrix
 from cabinbench.experiment.reading import AxisReader, NamedDataset
 from cabinbench.experiment.recipes import follow
+from cabinbench.experiment.replaying import AlarmSearch, Replayed
 from cabinbench.experiment.tuning import Search, Tuned
 from cabinbench.pipeline.blueprint import Blueprint
 from cabinbench.pipeline.pipeline import Pipeline
 from cabinbench.registry.code import harness_versions
 from cabinbench.registry.configured import Configured, walk
 from cabinbench.store.metrics import METRICS
-from cabinbench.store.records import FROM_RECIPE, Ingredient, RowRecord, TableRecord, widest
+from cabinbench.store.records import FROM_RECIPE, Access, Ingredient, RowRecord, TableRecord, widest
 
 DEFAULTS = {
     name: default
@@ -84,6 +85,11 @@ class RowWork:
     builder: GraphBuilder
     audit: FeatureAudit
     results: dict[tuple[int, int], Node[Outcome]]
+
+    def scored(self, seed: int, fold: int) -> Node[Outcome]:
+        """The node of a fold's predictions, without its replay."""
+        node = self.results[seed, fold]
+        return node.scored if isinstance(node, Replayed) else node
 
 
 @dataclass
@@ -164,11 +170,19 @@ class MatrixPlan:
         blueprint, values = drafter.draft(values, _tunes(values))
         search = Search(**{axis: values[axis] for axis in axes_at(Place.SEARCH)})  # type: ignore[arg-type]
         pipelines = search.first_pipelines(blueprint)
+        access = widest(pipeline.access for pipeline in pipelines)
+        alarms = None if control else self._alarm_search(table, access, search)
 
-        def result(fold: Fold, seed: int) -> Node[Outcome]:
+        def scored(fold: Fold, seed: int) -> Predict | Tuned:
             if blueprint.is_open:
                 return Tuned(blueprint, search, pipelines, fold, seed, builder)
             return builder.predict(pipelines[0], fold, seed)
+
+        def result(fold: Fold, seed: int) -> Node[Outcome]:
+            node = scored(fold, seed)
+            if alarms:
+                return Replayed(node, pipelines[0], alarms, fold, seed, builder, evaluator)
+            return node
 
         numbered = list(enumerate(table.folds))
         results = {(s, n): result(fold, s) for s in combination.seeds for n, fold in numbered}
@@ -183,10 +197,25 @@ class MatrixPlan:
         record["key"] = digest(
             record["table"], (results.get((0, 0)) or result(table.folds[0], 0)).key
         )
-        record["access"] = widest(pipeline.access for pipeline in pipelines)
+        record["access"] = access
+        if alarms:
+            budget = alarms.false_alarms_per_hour
+            record["matrix"] |= {"replay": True, "false_alarms_per_hour": budget}
         record["ingredients"] = {name: each["digest"] for name, each in made_from.items()}
         audit = builder.audit(pipelines[0], table.design, table.record["id"])
         return RowPlan(record, made_from, RowWork(table, blueprint, builder, audit, results))
+
+    def _alarm_search(self, table: TablePlan, access: Access, search: Search) -> AlarmSearch | None:
+        """How a row's alarm rule is chosen, or None if the row is not replayed."""
+        keys, dataset = self.matrix.keys, table.record["dataset"]
+        if not keys.replay:
+            return None
+        if not table.outline.windowed:
+            raise NotApplicable("replay needs recordings that the harness cuts into windows")
+        if access == "transductive":
+            self.skipped[f"{dataset}: the replay of transductive rows, which read ahead"] = None
+            return None
+        return AlarmSearch(keys.false_alarms_per_hour, search.inner_folds)
 
     def _table(self, values: Values, control: bool, evaluator: Evaluator) -> TablePlan:
         name = control, *(values[axis] for axis in axes_at(Place.TABLE))

@@ -157,7 +157,7 @@ def _refit(work: RowWork, budget: Budget, row: RowRecord, evaluator: Evaluator) 
         named = design.names_target and len(splits) == 1
         target = splits[0].test if named else shuffled(everyone, design.seed)
     fold = Fold(design, outline, Split("all", everyone, target), siblings=1)
-    if isinstance(tuned := work.results[budget.seed, 0], Tuned):
+    if isinstance(tuned := work.scored(budget.seed, 0), Tuned):
         pipeline = tuned.on(fold).choose(evaluator)[0]
     else:
         pipeline = work.blueprint.assemble()

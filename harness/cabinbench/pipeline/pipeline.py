@@ -135,6 +135,10 @@ class Pipeline:
             X = stage.apply(X, context)
         return np.asarray(X)
 
+    def answers(self, X: Data, context: Context) -> np.ndarray:
+        """As `predict_proba`, but NaN for a row without any data, which supports no label."""
+        return np.where(present(X)[:, None], self.predict_proba(X, context), np.nan)
+
 
 class _StreamReader:
     """Cuts new samples for the branches, and preprocesses each recording once."""

@@ -9,6 +9,10 @@
     rows/ROW/KEY/predictions/seed-S-fold-F.parquet  sample, subject, fold, seed, start, end, true,
                                                     predicted, and p_CLASS for each class
     rows/ROW/KEY/blanked/seed-S-fold-F.parquet      sample, and the prediction without each modality
+    rows/ROW/KEY/replay/seed-S-fold-F.parquet       subject, recording, start, end, true, fold,
+                                                    seed, predicted, p_CLASS and, with a rule, alarm
+    rows/ROW/KEY/stretches/seed-S-fold-F.parquet    subject, recording, start, end, true: the labels
+                                                    of the replayed recordings
     rows/ROW/KEY/folds/seed-S-fold-F.json           a `FoldRecord`, written last: the fold is done
 
 A table's samples and a row's predictions come fold after fold, in one order. Each version of a row
@@ -103,7 +107,7 @@ class Store:
         return self._results(row) / "predictions"
 
     def fold_file(self, row: RowRecord, part: str, seed: int, fold: int) -> Path:
-        """`part` is "predictions", "blanked" (absent with one modality) or "folds"."""
+        """`part` is "predictions", "folds", or where there are any, "blanked" and the like."""
         suffix = "json" if part == "folds" else "parquet"
         return self._results(row) / part / f"seed-{seed}-fold-{fold}.{suffix}"
 

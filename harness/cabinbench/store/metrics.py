@@ -49,6 +49,22 @@ def _weighted_kappa(counts: np.ndarray, _: int | None) -> np.ndarray:
     return 1 - _ratio((counts * cost).sum((-2, -1)), chance)
 
 
+def _mcc(counts: np.ndarray, _: int | None) -> np.ndarray:
+    """Matthews' correlation, as Gorodkin (2004) extended it to several classes."""
+    shares = _ratio(counts, counts.sum((-2, -1), keepdims=True))
+    true, predicted = shares.sum(-1), shares.sum(-2)
+    # A variance as a sum over pairs of classes is exactly 0 where one class has everything.
+    others = 1 - np.eye(counts.shape[-1])
+    spread = (true @ others * true).sum(-1) * (predicted @ others * predicted).sum(-1)
+    return _ratio(_hits(shares).sum(-1) - (true * predicted).sum(-1), np.sqrt(spread))
+
+
+def level_error(counts: np.ndarray) -> np.ndarray:
+    """The mean absolute error in levels, for classes that are listed in their order."""
+    levels = np.arange(counts.shape[-1])
+    return _ratio((counts * abs(levels[:, None] - levels)).sum((-2, -1)), counts.sum((-2, -1)))
+
+
 METRICS: dict[str, Callable[[np.ndarray, int | None], np.ndarray]] = {
     "macro_f1": lambda counts, _: class_f1(counts).mean(-1),
     "f1": _f1,
@@ -56,6 +72,7 @@ METRICS: dict[str, Callable[[np.ndarray, int | None], np.ndarray]] = {
     "macro_precision": lambda counts, _: class_precision(counts).mean(-1),
     "macro_recall": lambda counts, _: class_recall(counts).mean(-1),
     "weighted_kappa": _weighted_kappa,
+    "mcc": _mcc,
 }
 
 

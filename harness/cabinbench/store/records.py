@@ -114,6 +114,14 @@ class SearchRecord(TypedDict):
     trials: list[TrialRecord]
 
 
+class ReplayRecord(TypedDict):
+    """How a fold's test recordings were labelled from end to end."""
+
+    step: float  # seconds between decisions
+    budget: float  # false alarms an hour
+    rule: dict[str, float] | None  # the fields of an `AlarmRule`; None if there are no alarms
+
+
 class FoldRecord(TypedDict, total=False):
     """One fold of one seed. A failed one has `error` and `traceback` in place of results."""
 
@@ -129,6 +137,7 @@ class FoldRecord(TypedDict, total=False):
     costs: list[Cost]
     notes: list[str]
     audit: list[Finding]
+    replay: ReplayRecord
     # Each has `stage`, `component`, `kind` and `title`. A "curve" has `x`, `lines`, `x_label` and
     # `y_label`; a "ranking" `names` and `values`; a selector's "columns" the `names` that it kept.
     exhibits: list[dict[str, Any]]

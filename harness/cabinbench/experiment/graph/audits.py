@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cabinbench.contracts.blocks import Blocks
-from cabinbench.evaluation.audit import audit_features
+from cabinbench.evaluation.audit import audit_features, audit_history
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
 from cabinbench.experiment.graph.features import Features
 from cabinbench.experiment.graph.folds import Design
@@ -12,22 +12,27 @@ from cabinbench.store.records import Finding
 
 
 class FeatureAudit(Node[tuple[Finding, ...]]):
-    """Looks for shortcuts in the stateless features of all scored samples; there may be none."""
+    """Looks for overlap through the history, and for shortcuts in any stateless features."""
 
     def __init__(
-        self, design: Design, table: str, features: Sequence[tuple[Branch, Features]]
+        self,
+        design: Design,
+        table: str,
+        features: Sequence[tuple[Branch, Features]],
+        history: float,
     ) -> None:
-        self.design, self.features = design, features
-        self.name(table, [(branch.block, node.key) for branch, node in features])
+        self.design, self.features, self.history = design, features, history
+        self.name(table, [(branch.block, node.key) for branch, node in features], history)
 
     def needs(self) -> Sequence[Node[object]]:
         return [self.design, *(node for _, node in self.features)]
 
     def compute(self, evaluator: Evaluator) -> tuple[Finding, ...]:
         folded = evaluator.get(self.design)
+        found = audit_history(folded.outline, folded.splits, self.history)
         tables = [evaluator.get(node).table for _, node in self.features]
         if not any(len(table.columns) for table in tables):
-            return ()
+            return tuple(found)
         blocks = join([branch for branch, _ in self.features], tables)
         assert isinstance(blocks, Blocks)
-        return tuple(audit_features(folded.outline, folded.splits, blocks))
+        return tuple(found + audit_features(folded.outline, folded.splits, blocks))

@@ -95,8 +95,9 @@ class GraphBuilder:
         """The node that audits a pipeline's stateless features on a table."""
         supplies = ((branch, self.supply(pipeline, branch)) for branch in pipeline.branches)
         features = [(branch, node) for branch, node in supplies if isinstance(node, Features)]
-        name = design, *((branch.block, node) for branch, node in features)
-        return self._once(name, lambda: FeatureAudit(design, table, features))
+        history = max(branch.history for branch in pipeline.branches)
+        name = design, history, *((branch.block, node) for branch, node in features)
+        return self._once(name, lambda: FeatureAudit(design, table, features, history))
 
     def _through(
         self, node: Node[FoldData], stages: Sequence[Stage], setting: Setting

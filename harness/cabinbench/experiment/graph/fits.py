@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from cabinbench.pipeline.logs import StageLog
 from cabinbench.pipeline.pipeline import Branch, join_fold
 from cabinbench.pipeline.stages import Classify, Data, Stage
 from cabinbench.store.records import SearchRecord
+
+if TYPE_CHECKING:
+    from cabinbench.experiment.replaying import Replay
 
 Supply = Features | View  # a branch's stateless features, or else its raw samples
 
@@ -188,6 +192,7 @@ class Outcome:
     logs: tuple[StageLog, ...]
     tuning: SearchRecord | None = None
     search: StageLog | None = None  # the cost of the trials behind a tuned fold
+    replay: "Replay | None" = None
 
 
 class Predict(StageFit[Outcome]):

@@ -33,6 +33,7 @@ def details(table: BoardTable, row: BoardRow) -> dict[str, object]:
         "command": command(row),
         "lists": [
             ("Chosen by tuning, fold by fold", _tuned_values(row)),
+            ("Alarm rule, fold by fold", _alarm_rules(row)),
             ("Parameters in the first fold", _parameters(row)),
             ("Seconds to fit one fold", _stage_costs(row)),
             ("Provenance", _provenance(row)),
@@ -70,7 +71,7 @@ def _terms(value: str) -> list[str]:
 
 
 def _score(row: BoardRow, name: str) -> tuple[str, str, str]:
-    interval = "{:.3f} to {:.3f}".format(*row.intervals[name]) if name in row.intervals else ""
+    interval = " to ".join(columns.cell(name, bound) for bound in row.intervals.get(name, ()))
     return columns.heading(name), columns.cell(name, row.scores[name]), interval
 
 
@@ -78,6 +79,12 @@ def _tuned_values(row: BoardRow) -> Facts:
     studies = [study for fold in row.folds if (study := fold.get("tuning"))]
     chosen = grouped(item for study in studies for item in study["chosen"].items())
     return [(name, ", ".join(map(_readable, values))) for name, values in chosen.items()]
+
+
+def _alarm_rules(row: BoardRow) -> Facts:
+    rules = [fold["replay"]["rule"] for fold in row.folds if "replay" in fold]
+    chosen = grouped(item for rule in rules for item in (rule or {}).items())
+    return [(name, ", ".join(f"{value:g}" for value in own)) for name, own in chosen.items()]
 
 
 def _parameters(row: BoardRow) -> Facts:

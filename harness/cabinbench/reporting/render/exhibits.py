@@ -4,17 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from cabinbench.reporting.columns import heading
+from cabinbench.reporting.statistics.alarms import StoredReplay, replays, trade_off
+from cabinbench.reporting.statistics.onsets import recall_since_onset
 from cabinbench.reporting.statistics.tables import BoardRow, BoardTable, grouped
 from cabinbench.store.metrics import score
 
 Reported = dict[str, Any]  # what a component reported in one fold; see `FoldRecord`
 Points = list[tuple[float, float]]
 BARS, POINTS, CURVES = 20, 80, 10  # the most names of a ranking, points of a line, and folds
+TIMELINE_POINTS = 240
+MOST_FALSE_ALARMS = 10  # an hour, on the axis of a chart
 
 
 @dataclass
@@ -49,10 +53,26 @@ class LineChart(Chart):
     lines: list[tuple[str, Points]]  # lines of one name, from several folds, share a colour
 
 
+class Drive(TypedDict):
+    """One replayed recording. `events` and `alarms` are starts and ends, like `span`."""
+
+    name: str
+    span: tuple[float, float]
+    probabilities: list[int | None]  # in percent, evenly spread over the span
+    events: Points
+    alarms: Points
+
+
+@dataclass
+class TimelineChart(Chart):
+    drives: list[Drive]
+
+
 def exhibits(table: BoardTable, row: BoardRow) -> list[Chart]:
     if row.status != "ok":
         return []
-    return [_confusion(table, row), *_drivers(table, row), *_reported(row), *_tuning(row)]
+    charts = [_confusion(table, row), *_drivers(table, row), *_onsets(table, row)]
+    return [*charts, *_alarms(table, row), *_reported(row), *_tuning(row)]
 
 
 def _confusion(table: BoardTable, row: BoardRow) -> Chart:
@@ -73,6 +93,59 @@ def _drivers(table: BoardTable, row: BoardRow) -> Iterator[Chart]:
         note += f"the median is {np.median(values):.2f}."
         samples = table.units.sizes[order].tolist()
         yield DriverChart("Accuracy of each driver", note, names, values, samples)
+
+
+def _onsets(table: BoardTable, row: BoardRow) -> Iterator[Chart]:
+    """A row that reads the past may only be noticing that something has changed."""
+    if row.store and row.access == "causal" and (lines := recall_since_onset(row, table)):
+        note = "The share of windows that are labelled rightly, by where they end in their stretch."
+        named = [(name, _thinned(*zip(*points))) for name, points in lines.items()]
+        yield LineChart("Recall over time", note, "seconds since the label began", "recall", named)
+
+
+def _alarms(table: BoardTable, row: BoardRow) -> Iterator[Chart]:
+    if not (found := replays(row, table)):
+        return
+    chosen, *others = trade_off(found, len(table.units.sizes))
+    # Below some threshold, alarms run into each other and become fewer again.
+    rising = others[: np.argmax([false_alarms for false_alarms, _ in others]) + 1]
+    shown = [point for point in rising if point[0] <= max(MOST_FALSE_ALARMS, 2 * chosen[0])]
+    if not np.isnan(chosen).any():
+        lines = [("other thresholds", shown), ("the rules that inner folds chose", [chosen])]
+        note = "The line is drawn on the test drives, so a point picked from it is optimistic."
+        title = "Events caught against false alarms"
+        yield LineChart(title, note, "false alarms an hour", "event recall", lines)
+    first = [replay for replay in found if replay.seed == found[0].seed]
+    drives = [_drive(replay, number) for replay in first for number in range(len(replay.names))]
+    note = f"The line is the probability of '{table.record['positive']}'. Events are shaded, and "
+    note += "alarms are the bars below." + f" Seed {first[0].seed}." * (len(first) < len(found))
+    yield TimelineChart("Test drives", note, sorted(drives, key=lambda drive: drive["name"]))
+
+
+def _drive(replay: StoredReplay, number: int) -> Drive:
+    timeline = replay.timeline
+    rows = slice(*timeline.recording.searchsorted([number, number + 1]))
+    time, p, alarm = timeline.time[rows], timeline.p[rows], replay.alarm[rows]
+    start, end, first = time[0], time[-1] + timeline.step, timeline.first[rows]
+    count, known = min(len(time), TIMELINE_POINTS), ~np.isnan(p)
+    cells = ((time[known] + timeline.step / 2 - start) / (end - start) * count).astype(int)
+    sums, sizes = np.bincount(cells, p[known], count), np.bincount(cells, None, count)
+    begins = alarm & (first | ~np.roll(alarm, 1))
+    ends = alarm & np.roll(first | ~alarm, -1)
+    own = timeline.event_recording == number
+
+    def pairs(starts: np.ndarray, stops: np.ndarray) -> Points:
+        return list(zip(starts.round(2).tolist(), stops.round(2).tolist()))
+
+    return Drive(
+        name=str(replay.names[number]),
+        span=(float(start), float(end)),
+        probabilities=[
+            round(100 * total / size) if size else None for total, size in zip(sums, sizes)
+        ],
+        events=pairs(timeline.event_start[own].clip(start), timeline.event_end[own].clip(start)),
+        alarms=pairs(time[begins], time[ends] + timeline.step),
+    )
 
 
 def _reported(row: BoardRow) -> Iterator[Chart]:

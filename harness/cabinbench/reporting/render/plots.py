@@ -21,6 +21,7 @@ from cabinbench.reporting.render.exhibits import (
     ConfusionChart,
     DriverChart,
     LineChart,
+    TimelineChart,
     exhibits,
 )
 from cabinbench.reporting.render.naming import labels
@@ -30,7 +31,7 @@ from cabinbench.reporting.statistics.comparisons import LeakGap, leak_gaps
 from cabinbench.reporting.statistics.tables import Board, BoardRow, BoardTable, finished
 
 Plot = Callable[[Axes], None]
-BLUE, ORANGE, GREY = "#1f5fa8", "#c2500f", "#8a94a0"
+BLUE, ORANGE, GREY, PALE = "#1f5fa8", "#c2500f", "#8a94a0", "#c9dbf0"
 WIDTH = 5.2  # inches
 MOST_BARS = 40  # about a page
 STYLE: dict[Any, Any] = {
@@ -148,6 +149,8 @@ def _chart(chart: Chart, axes: Axes) -> None:
             _bars(chart, axes)
         case LineChart():
             _lines(chart, axes)
+        case TimelineChart():
+            _timelines(chart, axes)
 
 
 def _confusion(chart: ConfusionChart, axes: Axes) -> None:
@@ -180,9 +183,23 @@ def _lines(chart: LineChart, axes: Axes) -> None:
     for name, points in chart.lines:
         x, y = np.reshape(points, (-1, 2)).T
         colour = f"C{names.index(name)}"
-        drawn[name] = axes.plot(x, y, ".-", color=colour, linewidth=1, markersize=2)[0]
+        size = 2 if len(x) > 1 else 9
+        drawn[name] = axes.plot(x, y, ".-", color=colour, linewidth=1, markersize=size)[0]
     axes.legend(list(drawn.values()), list(map(plain, drawn)))
     axes.set(xlabel=plain(chart.x_label), ylabel=plain(chart.y_label))
+
+
+def _timelines(chart: TimelineChart, axes: Axes) -> None:
+    drives = chart.drives[:MOST_BARS]
+    for y, drive in zip(_name_rows(axes, [drive["name"] for drive in drives]), drives):
+        (start, end), p = drive["span"], np.array(drive["probabilities"], dtype=float)
+        x = (np.arange(len(p)) + 0.5) / len(p) * (end - start)
+        axes.plot(x, y + 0.25 - 0.007 * p, color=BLUE, linewidth=0.6)
+        bands = (drive["events"], (y - 0.45, 0.7), PALE), (drive["alarms"], (y + 0.3, 0.12), ORANGE)
+        for spans, place, colour in bands:
+            axes.broken_barh([(a - start, b - a) for a, b in spans], place, facecolor=colour)
+    key = "seconds; events are shaded, alarms are bars"
+    axes.set_xlabel(key + _first(len(drives), len(chart.drives)))
 
 
 def _name_rows(axes: Axes, names: list[str], margin: float = 0.7, least: float = 0) -> np.ndarray:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable
+from pathlib import Path
 
 from cabinbench.reporting.columns import ALWAYS
 from cabinbench.reporting.render.remarks import mixed_versions
@@ -53,6 +54,7 @@ def records(board: Board) -> list[Record]:
             "versions": (table and mixed_versions(table, row)) or None,
             "error": row.error,
             "predictions": _predictions_folder(row),
+            "replay": _replay_folder(row),
         }
         for table, row in placed
     ]
@@ -76,6 +78,11 @@ def _about_table(table: BoardTable | None) -> Record:
 
 def _predictions_folder(row: BoardRow) -> str | None:
     return str(row.store.predictions(row.record).absolute()) if row.store and row.done else None
+
+
+def _replay_folder(row: BoardRow) -> str | None:
+    folder = _predictions_folder(row)
+    return str(Path(folder).with_name("replay")) if folder and row.is_replayed else None
 
 
 def as_json(board: Board) -> str:

@@ -66,7 +66,7 @@ def ranking_section(table: BoardTable, rows: list[BoardRow], shown: Sequence[str
     record, ranked = table.record, finished(rows)
     numbers = {}
     for name in dict.fromkeys(["macro_f1", *(name for row in ranked for name in row.scores)]):
-        numbers[columns.heading(name)] = [columns.cell(name, r.scores.get(name)) for r in rows]
+        numbers[columns.heading(name)] = [columns.row_cell(name, row) for row in rows]
         if name == "macro_f1" and any(row.intervals for row in rows):
             numbers["95% interval"] = [bracketed(row.intervals.get(name)) for row in rows]
     size = counted(record["samples"], "sample")

@@ -34,6 +34,11 @@ class Bootstrap:
         # Draws lie next to each other in memory, which makes sums over classes fast.
         return np.moveaxis((by_cell @ self._weights).reshape(seeds, k, k, DRAWS), -1, 1)
 
+    @property
+    def weights(self) -> np.ndarray:
+        """How often each unit is drawn: units × draws."""
+        return self._weights
+
     def interval(self, estimate: float, draws: np.ndarray) -> tuple[float, float]:
         """The bias-corrected percentile interval.
 

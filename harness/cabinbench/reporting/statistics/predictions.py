@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cabinbench.errors import InputError
-from cabinbench.store import metrics
 from cabinbench.store.folder import Store
 from cabinbench.store.records import RowRecord, TableRecord
 
@@ -34,14 +33,17 @@ class TrueLabels:
 
     def __init__(self, store: Store, table: TableRecord) -> None:
         path = store.samples(table["id"])
-        samples = _read(path, ["sample", "subject", "recording", "fold", "true"], ["true"])
+        samples = read_parquet(path, ["sample", "subject", "recording", "fold", "true"], ["true"])
         self.classes = {name: number for number, name in enumerate(table["classes"])}
         self.true = self.class_numbers(samples["true"], path)
+        self._recordings = samples["recording"]
         self.fold_sizes = np.bincount(samples["fold"].to_pylist())
         kind = next(u for u in ("subject", "recording", "sample") if not samples[u].null_count)
         names, units = np.unique(samples[kind].to_pylist(), return_inverse=True)
+        numbers = np.arange(len(names))
         if kind != "subject":
-            units = np.random.default_rng(0).permutation(len(names))[units] % GROUPS
+            numbers = np.random.default_rng(0).permutation(len(names)) % GROUPS
+        self._names, self._numbers, units = names, numbers, numbers[units]
         subjects = names.tolist() if kind == "subject" else []
         self.units = Units(kind, len(names), np.bincount(units), subjects)
         self._first_cells = (units * len(self.classes) + self.true) * len(self.classes)
@@ -50,6 +52,14 @@ class TrueLabels:
         """Counts by unit, true class and predicted class."""
         shape = (len(self.units.sizes), len(self.classes), len(self.classes))
         return np.bincount(self._first_cells + predicted, minlength=prod(shape)).reshape(shape)
+
+    def recordings(self) -> np.ndarray:
+        """The name of each sample's recording."""
+        return np.array(self._recordings.to_pylist())
+
+    def units_of(self, names: np.ndarray) -> np.ndarray:
+        """The number of each of these subjects or, where there are none, recordings."""
+        return self._numbers[np.searchsorted(self._names, names)]
 
     def class_numbers(self, labels: pa.ChunkedArray, path: Path) -> np.ndarray:
         numbers = []
@@ -84,18 +94,21 @@ class StoredPredictions:
         ]
         if not all(path.exists() for path in paths):
             return {}
-        modalities = [name for name in _read(paths[0], None, []).column_names if name != "sample"]
+        modalities = [
+            name for name in read_parquet(paths[0], None, []).column_names if name != "sample"
+        ]
         return self._counts("blanked", modalities)
 
-    def log_loss(self) -> float:
+    def probabilities(self) -> Iterator[np.ndarray]:
+        """Each seed's, as samples × classes."""
         columns = [f"p_{name}" for name in self.labels.classes]
-        losses = []
-        for seed in self.row["seeds"]:
-            folds = [fold for _, fold in self._folds("predictions", seed, columns, [])]
-            stored = pa.concat_tables(folds, promote_options="permissive")
-            probabilities = np.column_stack([stored[name].to_numpy() for name in columns])
-            losses.append(metrics.log_loss(self.labels.true, probabilities))
-        return float(np.mean(losses))
+        return (self.numbers(seed, columns) for seed in self.row["seeds"])
+
+    def numbers(self, seed: int, columns: list[str]) -> np.ndarray:
+        """These columns of one seed's predictions, side by side."""
+        folds = [fold for _, fold in self._folds("predictions", seed, columns, [])]
+        stored = pa.concat_tables(folds, promote_options="permissive")
+        return np.column_stack([stored[name].to_numpy() for name in columns])
 
     def _counts(self, part: str, columns: list[str]) -> dict[str, np.ndarray]:
         counts: dict[str, list[np.ndarray]] = {name: [] for name in columns}
@@ -111,13 +124,13 @@ class StoredPredictions:
     ) -> Iterator[tuple[Path, pa.Table]]:
         for fold, size in enumerate(self.labels.fold_sizes):
             path = self.store.fold_file(self.row, part, seed, fold)
-            stored = _read(path, columns, labels)
+            stored = read_parquet(path, columns, labels)
             if len(stored) != size:
                 raise _damaged(path, f"{len(stored)} rows for {size} samples")
             yield path, stored
 
 
-def _read(path: Path, columns: list[str] | None, labels: list[str]) -> pa.Table:
+def read_parquet(path: Path, columns: list[str] | None, labels: list[str]) -> pa.Table:
     """`labels` are the columns to read as codes into a short list of names."""
     try:
         with pq.ParquetFile(pa.OSFile(str(path)), read_dictionary=labels, pre_buffer=False) as file:

@@ -19,6 +19,8 @@ def rank(
     """The leaderboard of these folders, with `extra` columns, for `only` these table ids."""
     shown = columns.chosen(extra)
     tables, unloaded = merge(folders, only)
+    if any(row.is_replayed for table in tables for row in table.ranked):
+        shown = columns.chosen([*shown, "alarms"])
     for table in tables:
         for row in table.ranked:
             _score(row, table, shown)
@@ -44,7 +46,11 @@ def _score(row: BoardRow, table: BoardTable, shown: Sequence[str]) -> None:
                 draws = score(name, resampled, table.positive).mean(0)
                 row.intervals[name] = table.bootstrap.interval(estimate, draws)
         elif name in columns.GROUPS:
-            row.scores |= columns.group_scores(name, row, table)
+            for column, value in columns.group_scores(name, row, table).items():
+                if isinstance(value, tuple | list):  # JSON has made a list of a published one
+                    row.intervals[column.removesuffix("_ci")] = value[0], value[1]
+                else:
+                    row.scores[column] = value
 
 
 def _order(row: BoardRow) -> tuple[int, float, tuple[str, ...]]:

@@ -1,6 +1,6 @@
 """The leaderboard in memory: its tables and their rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,7 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 Scores = dict[str, float | None]  # by column
 Bounds = tuple[float, float]  # of a 95% interval
+GroupScores = Mapping[str, float | Bounds | None]  # by column; NAME_ci holds NAME's interval
 
 
 @dataclass(eq=False)
@@ -39,7 +40,7 @@ class BoardRow:
     folds: list[FoldRecord]
     expected: int  # folds, over all seeds
     stale: str | None = None  # what has changed since it was scored
-    published_scores: dict[str, Scores] = field(default_factory=dict)  # by group of columns
+    published_scores: dict[str, GroupScores] = field(default_factory=dict)  # by group of columns
     scores: Scores = field(default_factory=dict)
     intervals: dict[str, Bounds] = field(default_factory=dict)
     counts: np.ndarray = field(init=False)  # by seed, unit, true class and predicted class
@@ -76,6 +77,10 @@ class BoardRow:
     def method(self) -> str:
         """Its classifier, or its recipe if that has picked the classifier."""
         return self.axes["recipe" if "classifier" in self.from_recipe else "classifier"]
+
+    @property
+    def is_replayed(self) -> bool:
+        return bool(self.record["matrix"].get("replay"))
 
     @property
     def macro_f1(self) -> float:

@@ -148,6 +148,24 @@ const CHARTS = {
     return [204, [yAxis(y, "accuracy", width), bars, label(21 + width / 2, 198, "drivers, worst first", { anchor: "middle", fill: SOFT })]];
   },
 
+  TimelineChart({ drives }, width) {
+    return [62 * drives.length, drives.map(({ name, span: [start, end], probabilities, events, alarms }, i) => {
+      const [top, x] = [62 * i + 18, (time) => ((time - start) / (end - start)) * width];
+      const bars = (spans, y, height, fill, what) => spans.map(([a, b]) =>
+        svg("rect", { x: x(a), y, width: Math.max(1.5, x(b) - x(a)), height, fill }, tooltip(`${what}: ${a} to ${b} s`)));
+      const d = probabilities.map((p, j) => (p === null ? ""
+        : `${(probabilities[j - 1] ?? null) === null ? "M" : "L"}${(((j + 0.5) / probabilities.length) * width).toFixed(1)} ${(top + 31 - 0.3 * p).toFixed(1)}`));
+      return [
+        label(0, top - 4, name, { room: width - 130 }),
+        label(width, top - 4, `${Math.round(start)} to ${Math.round(end)} s`, { anchor: "end", fill: SOFT }),
+        svg("rect", { y: top, width, height: 32, fill: "#f4f6f8" }),
+        bars(events, top, 32, "#c9dbf0", "event"),
+        svg("path", { d: d.join(""), fill: "none", stroke: BLUE, "stroke-width": 1.2 }),
+        bars(alarms, top + 33, 5, ORANGE, "alarm"),
+      ];
+    })];
+  },
+
   LineChart({ lines, x_label, y_label }, width) {
     const [names, all] = [[...new Set(lines.map(([name]) => name))], lines.flatMap(([, points]) => points)];
     const top = 16 * names.length + 10;
@@ -155,7 +173,7 @@ const CHARTS = {
     const colour = (name) => COLOURS[names.indexOf(name) % COLOURS.length];
     const marks = lines.map(([name, points]) => [
       svg("polyline", { points: points.map(([a, b]) => [x(a), y(b)]).join(" "), fill: "none", stroke: colour(name), "stroke-width": 1.6, opacity: 0.75 }),
-      points.slice(-1).map(([a, b]) => svg("circle", { cx: x(a), cy: y(b), r: 2.5, fill: colour(name) })),
+      points.slice(-1).map(([a, b]) => svg("circle", { cx: x(a), cy: y(b), r: points.length > 1 ? 2.5 : 4.5, fill: colour(name) })),
     ]);
     const legend = names.map((name, i) => label(56, 16 * i + 12, `● ${name}`, { room: width - 56, fill: colour(name) }));
     return [top + 210, [legend, yAxis(y, y_label, width), xAxis(x, top + 170, x_label, width), marks]];

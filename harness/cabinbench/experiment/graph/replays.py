@@ -1,0 +1,63 @@
+"""The node in which a fold's model labels its test recordings from end to end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cabinbench.contracts.context import Context
+from cabinbench.experiment.graph.builder import GraphBuilder
+from cabinbench.experiment.graph.evaluator import Evaluator, Node
+from cabinbench.experiment.graph.folds import Fold, InnerFold
+from cabinbench.pipeline.fitting import Budget
+from cabinbench.pipeline.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from cabinbench.data.playback import Playback
+
+
+@dataclass(frozen=True, eq=False)
+class Played:
+    """Whole recordings, and the probabilities of each of their windows."""
+
+    playback: "Playback"
+    probabilities: np.ndarray
+
+
+class Play(Node[Played]):
+    """Fits a pipeline whole, as an export does, and labels recordings as a stream does."""
+
+    fits = True
+
+    def __init__(
+        self, pipeline: Pipeline, fold: Fold | InnerFold, seed: int, builder: GraphBuilder
+    ) -> None:
+        self.pipeline, self.fold, self.seed, self.machine = pipeline, fold, seed, builder.machine
+        self.membership = builder.membership(pipeline, fold)
+        self.inputs = [builder.inputs(pipeline, b, self.membership) for b in pipeline.branches]
+        scored, outline = builder.predict(pipeline, fold, seed), builder.outline
+        self.component = f"a replay of {scored.component}"
+        self.threads = self.machine.conditions(pipeline.components, fold.siblings).threads
+        self.name(scored.key, outline.digest, outline.stretches_digest)
+
+    def needs(self) -> Sequence[Node[object]]:
+        recordings = (node for each in self.inputs for node in each.view.needs())
+        return [self.membership, *self.inputs, *recordings]
+
+    def compute(self, evaluator: Evaluator) -> Played:
+        from cabinbench.data.playback import Playback
+
+        budget = Budget(self.seed, self.threads or evaluator.threads, self.machine.device)
+        rows, inputs = evaluator.get(self.membership), list(map(evaluator.get, self.inputs))
+        streams = (branch.stream for branch in self.pipeline.branches)
+        layouts = {name: node.view.layout(evaluator) for name, node in zip(streams, self.inputs)}
+        evaluator.on_fit()
+        fitted = self.pipeline.fit(inputs, layouts, rows.labels, budget)
+        data, context = self.fold.design.load.open(evaluator), budget.given_to(Context())
+        playback = Playback.of(data, rows.test)
+        parts = [
+            fitted.answers(fitted.features(source, context), context)
+            for source in playback.sources(data)
+        ]
+        return Played(playback, np.vstack(parts))
