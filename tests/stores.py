@@ -94,6 +94,7 @@ class Results:
             predictions = pa.table(
                 {name: self.samples[name] for name in ("sample", "subject", "fold", "true")}
                 | {"seed": np.full(len(p), seed), "predicted": self._labels(p)}
+                | dict.fromkeys(("start", "end"), np.full(len(p), np.nan))
                 | {f"p_{name}": column for name, column in zip(self.classes, p.T)}
             )
             parts = {"predictions": predictions}

@@ -2,9 +2,16 @@
 
 import json
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import PositiveFloat, ValidationError
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from cabinbench.errors import InputError
 from cabinbench.models.ranges import Range, Span
@@ -69,6 +76,16 @@ class Inputs(Record):
     modalities: dict[str, Layout]
 
 
+class SavedAlarm(Record):
+    """The rule that raises an alarm from the probability of `positive`; see `AlarmRule`."""
+
+    positive: str
+    on: NonNegativeFloat
+    off: NonNegativeFloat
+    hold: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    false_alarms_per_hour: NonNegativeFloat  # the budget that it was chosen for
+
+
 class Manifest(Record):
     format: Literal[2]
     row: Origin
@@ -78,6 +95,14 @@ class Manifest(Record):
     libraries: dict[str, str]
     steps: list[SavedStep]
     inputs: Inputs
+    alarm: SavedAlarm | None
+
+    @field_validator("alarm")
+    @classmethod
+    def _names_a_class(cls, alarm: SavedAlarm | None, info: ValidationInfo) -> SavedAlarm | None:
+        if alarm and alarm.positive not in info.data.get("classes", ()):
+            raise ValueError("its positive class is none of the model's")
+        return alarm
 
     @classmethod
     def checked(cls, written: Any) -> "Manifest":

@@ -141,6 +141,7 @@ def _manifest(old: dict[str, Any]) -> Manifest:
         seed=old["seed"],
         libraries={},
         steps=[],
+        alarm=None,
         inputs=Inputs(
             dataset=SavedDataset(
                 name=dataset.name,

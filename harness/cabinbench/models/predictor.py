@@ -15,6 +15,7 @@ from cabinbench.data.streams import Stream
 from cabinbench.errors import InputError
 from cabinbench.files import atomic
 from cabinbench.models import conforming, container, saving
+from cabinbench.models.alarming import AlarmKeeper
 from cabinbench.models.bounds import objects_in
 from cabinbench.models.inputs import Intake
 from cabinbench.models.manifest import Inputs, Manifest
@@ -22,7 +23,7 @@ from cabinbench.models.migration import migrate
 from cabinbench.models.stream import LiveStream
 from cabinbench.models.windows import ChosenWindows
 from cabinbench.pipeline.model import Model
-from cabinbench.pipeline.pipeline import Pipeline, present
+from cabinbench.pipeline.pipeline import Pipeline
 from cabinbench.pipeline.stages import Transform
 from cabinbench.registry.discovery import Registry, use_files
 
@@ -109,13 +110,16 @@ class Predictor:
         `calibration`, in any such form, is for a model that adapts to each driver. `step` replaces
         the model's, and `window` is for a model that has none. A recording that is far outside the
         training data is refused, unless that is allowed. A sample without any data gets no label.
+        A model with an alarm rule adds the column `alarm`.
         """
         intake = Intake(self._inputs(window, step), self.plugins, not allow_out_of_range)
         source = intake.read(data)
         subjects = pd.Index(source.index["subject"].fillna("").unique())
         pipeline = self._calibrated(intake, calibration, subjects)
         found = self._answers(pipeline, source, self._context(source.index, subjects))
-        return source.index.filter(IDS).dropna(axis=1, how="all").assign(**found)
+        labelled = source.index.filter(IDS).dropna(axis=1, how="all").assign(**found)
+        alarm = self._alarm(intake.inputs) if source.window else None
+        return alarm.add(labelled, source.index["_at"].to_numpy()) if alarm else labelled
 
     def stream(
         self,
@@ -144,6 +148,8 @@ class Predictor:
             {"subject": subject, "recording": recording} if subject else {"recording": recording}
         )
 
+        alarm = self._alarm(inputs)
+
         def label(streams: Mapping[str, Stream], start: np.ndarray) -> pd.DataFrame:
             end, first = start + (inputs.window or 0), np.zeros(len(start), dtype=int)
             source = ChosenWindows([streams], layouts, first, start, end)
@@ -151,7 +157,8 @@ class Predictor:
             ids = {role: _text([name] * len(start)) for role, name in names.items()}
             found = self._answers(pipeline, source, context.take(first))
             columns = {"sample": _text(samples), **ids, "start": start, "end": end, **found}
-            return pd.DataFrame(columns, copy=False)
+            labelled = pd.DataFrame(columns, copy=False)
+            return alarm.add(labelled, first) if alarm else labelled
 
         options = {"wait": wait, "rates": rates or {}, "checked": intake.checked}
         return LiveStream(inputs, self.margins, label, **options)  # type: ignore[arg-type]
@@ -188,6 +195,10 @@ class Predictor:
         hosting = (stage for stage in self.pipeline.stages if isinstance(stage, Transform))
         return [stage for stage in hosting if hasattr(stage.hosted.component, "calibrate")]
 
+    def _alarm(self, inputs: Inputs) -> AlarmKeeper | None:
+        saved, step = self.manifest.alarm, inputs.step or inputs.window
+        return AlarmKeeper(saved, step) if saved and step else None
+
     def _context(self, index: pd.DataFrame, subjects: pd.Index) -> Context:
         domains = self.manifest.domains
         return Context(
@@ -201,10 +212,7 @@ class Predictor:
         probabilities, marks = np.empty((0, len(self.classes))), []
         if len(source.index):
             X = pipeline.features(source, context)
-            # Imputed values alone would give a confident label that nothing supports.
-            probabilities = np.where(
-                present(X)[:, None], pipeline.predict_proba(X, context), np.nan
-            )
+            probabilities = pipeline.answers(X, context)
             marks = conforming.out_of_range(source, self.manifest.inputs)
         best = np.where(np.isnan(probabilities[:, 0]), -1, probabilities.argmax(axis=1))
         return {

@@ -1,6 +1,8 @@
 """Refitting a stored row on all of its data, with the very code that scored it."""
 
+import sys
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,13 @@ from cabinbench.execution.resources import Resources
 from cabinbench.experiment.axes import ROW_AXES
 from cabinbench.experiment.graph.evaluator import Evaluator
 from cabinbench.experiment.graph.folds import Fold
+from cabinbench.experiment.graph.replays import WholeFit
 from cabinbench.experiment.matrix import Matrix
+from cabinbench.experiment.replaying import Replayed
 from cabinbench.experiment.rows import MatrixPlan, RowPlan, RowWork
 from cabinbench.experiment.tuning import Tuned
 from cabinbench.models.inputs import saved_dataset
-from cabinbench.models.manifest import Manifest, Origin
+from cabinbench.models.manifest import Manifest, Origin, SavedAlarm
 from cabinbench.models.predictor import Predictor
 from cabinbench.models.profiling import profile, with_lowest_rates
 from cabinbench.models.saving import listed_steps
@@ -58,7 +62,12 @@ def export(
     _refuse_if_changed(store, record, planned, evaluator)
     work = planned.work
     assert work
-    pipeline = _refit(work, Budget(seed, machine.cores, machine.device), record, evaluator)
+    fold = _all_samples(work, record)
+    tuned = work.scored(seed, 0)
+    chosen = tuned.on(fold).choose(evaluator)[0] if isinstance(tuned, Tuned) else None
+    unfitted = chosen or work.blueprint.assemble()
+    budget = Budget(seed, machine.cores, machine.device)
+    pipeline = WholeFit(unfitted, fold, work.builder).fit(budget, evaluator)
 
     load, outline = work.table.design.load, work.table.outline
     data = load.open(evaluator)
@@ -72,6 +81,7 @@ def export(
         libraries=planned.record["provenance"]["versions"],
         steps=listed_steps(pipeline),
         inputs=profile(data, saved_dataset(load.dataset), [b.modality for b in pipeline.branches]),
+        alarm=_alarm(work, unfitted, fold, seed, evaluator),
     )
     predictor = Predictor(manifest, pipeline, files)
     inputs = with_lowest_rates(manifest.inputs, data, predictor.margins, predictor.probabilities)
@@ -147,8 +157,23 @@ def _repeats(store: Store, row: RowRecord, now: RowPlan, evaluator: Evaluator) -
     return bool(np.array(work.table.outline.classes)[found].tolist() == stored)
 
 
-def _refit(work: RowWork, budget: Budget, row: RowRecord, evaluator: Evaluator) -> Pipeline:
-    """The row's pipeline, fitted on all samples. Their stateless features come from the cache."""
+def _alarm(
+    work: RowWork, pipeline: Pipeline, fold: Fold, seed: int, evaluator: Evaluator
+) -> SavedAlarm | None:
+    """A replayed row's alarm rule, chosen anew on inner folds of all samples."""
+    if not isinstance(replayed := work.results[seed, 0], Replayed):
+        return None
+    outline, search = work.table.outline, replayed.search
+    trials = search.trials(pipeline, fold, seed, work.builder, evaluator)
+    rule, notes = search.choose(trials, outline, evaluator)
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
+    about = {"positive": outline.positive, "false_alarms_per_hour": search.false_alarms_per_hour}
+    return SavedAlarm(**about, **asdict(rule)) if rule else None
+
+
+def _all_samples(work: RowWork, row: RowRecord) -> Fold:
+    """The fold that trains on every sample."""
     outline, splits, design = work.table.outline, work.table.splits, work.table.design
     everyone = np.arange(len(outline))
     target = everyone[:0]
@@ -156,13 +181,4 @@ def _refit(work: RowWork, budget: Budget, row: RowRecord, evaluator: Evaluator) 
         # It adapts to the target that its protocol names, or else to all samples.
         named = design.names_target and len(splits) == 1
         target = splits[0].test if named else shuffled(everyone, design.seed)
-    fold = Fold(design, outline, Split("all", everyone, target), siblings=1)
-    if isinstance(tuned := work.scored(budget.seed, 0), Tuned):
-        pipeline = tuned.on(fold).choose(evaluator)[0]
-    else:
-        pipeline = work.blueprint.assemble()
-    membership = work.builder.membership(pipeline, fold)
-    nodes = [work.builder.inputs(pipeline, branch, membership) for branch in pipeline.branches]
-    layouts = {b.stream: node.view.layout(evaluator) for b, node in zip(pipeline.branches, nodes)}
-    inputs = list(map(evaluator.get, nodes))
-    return pipeline.fit(inputs, layouts, evaluator.get(membership).labels, budget)
+    return Fold(design, outline, Split("all", everyone, target), siblings=1)

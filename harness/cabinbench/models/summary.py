@@ -34,6 +34,7 @@ class ModelSummary:
             "samples": samples,
             "row": " ".join(filter(None, [row.id, row.name])),
             "scores": scores,
+            "alarm": _settings(about.alarm.model_dump()) if about.alarm else "",
             **row.axes,
             "libraries": ", ".join(
                 f"{name} {version}" for name, version in about.libraries.items()

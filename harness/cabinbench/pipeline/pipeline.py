@@ -136,7 +136,8 @@ class Pipeline:
         return np.asarray(X)
 
     def answers(self, X: Data, context: Context) -> np.ndarray:
-        """As `predict_proba`, but NaN for a row without any data, which supports no label."""
+        """As `predict_proba`, but NaN for a row without any data."""
+        # Imputed values alone would give a confident label that nothing supports.
         return np.where(present(X)[:, None], self.predict_proba(X, context), np.nan)
 
 

@@ -35,7 +35,11 @@ class AlarmRule:
     hold: float
 
     def states(
-        self, time: np.ndarray, p: np.ndarray, first: np.ndarray, known: Sequence[bool] = ()
+        self,
+        time: np.ndarray,
+        p: np.ndarray,
+        first: np.ndarray,
+        known: Sequence[bool] | np.ndarray = (),
     ) -> np.ndarray:
         """Whether the alarm is on after each decision. A probability of NaN turns it off.
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shutil
 
 import numpy as np
@@ -17,13 +18,14 @@ DRIVES = """
     class Drives(cb.Dataset):
         "Driver 0 is the test side of the official fold. There is a gap at 200 s."
         edges: tuple[float, ...] = (0, 60.5, 100, 130, 135, 260, 290, 300)
+        first: int = 0
         loud: bool = False
         classes, positive = ("calm", "busy"), "busy"
         window, step = 6.0, 2.0
 
         def load(self):
             usual = type(self)().edges
-            for driver in range(6):
+            for driver in range(self.first, 6):
                 rng, time = np.random.default_rng(driver), np.r_[0:400, 415:660] / 2
                 busy = np.searchsorted(usual, time, "right") % 2 == 0
                 x = rng.normal(size=(len(time), 2)) + 1.5 * busy[:, None]
@@ -83,6 +85,30 @@ def test_the_test_side_has_no_say_in_the_rule_and_its_labels_none_in_the_alarms(
     plain, other = (pd.read_parquet(each["replay"]) for each in (row, moved[1]))
     pd.testing.assert_frame_equal(plain.drop(columns="true"), other.drop(columns="true"))
     assert plain["alarm"].any() and row["delay_s"] != moved[1]["delay_s"]
+
+
+def test_a_replay_equals_a_stream_and_predict(run, drives, tmp_path):
+    out, row = run()
+    replay = pd.read_parquet(row["replay"])
+    # Without driver 0, all data is the training side of that fold.
+    others, trained = run(dataset="drives[first=1]", protocol="subject", folds=2)
+    cabinbench.export(others, trained["id"], tmp_path / "model", plugins=[drives])
+    model = cabinbench.Predictor.load(tmp_path / "model", [drives])
+    assert model.manifest.alarm.positive == "busy"
+    assert "false_alarms_per_hour=30" in str(cabinbench.inspect(tmp_path / "model"))
+    rule = model.manifest.alarm.model_copy(update=rules(out)[0])
+    model.manifest = model.manifest.model_copy(update={"alarm": rule})
+
+    recording = next(runpy.run_path(str(drives))["Drives"]().load())
+    signal, stream = recording.streams["car"], model.stream()
+    parts = [
+        stream.push("car", signal.time[rows], pd.DataFrame(signal.values[rows], columns=["u", "v"]))
+        for rows in np.array_split(np.arange(len(signal.time)), 23)
+    ]
+    columns = ["start", "end", "predicted", "p_busy", "alarm"]
+    for found in pd.concat([*parts, stream.close()], ignore_index=True), model.predict([recording]):
+        pd.testing.assert_frame_equal(found[columns], replay[columns], rtol=1e-9)
+    assert 0 < replay["alarm"].mean() < 0.5
 
 
 def test_alarms_are_shown_with_intervals_and_published(everyone, tmp_path):

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given, strategies as st
 from sklearn.metrics import matthews_corrcoef
 
+from cabinbench.models.alarming import AlarmKeeper
+from cabinbench.models.manifest import SavedAlarm
 from cabinbench.reporting.statistics.alarms import StoredReplay, pooled_scores
 from cabinbench.store.alarms import AlarmRule, Timeline, choose_rule
 from cabinbench.store.metrics import confusion, level_error, score
@@ -86,6 +88,17 @@ def test_alarm_scores_equal_a_slow_count(seed, step, hold):
     np.testing.assert_allclose(found[:, 0], slow_scores(rule, drives, step))
     drawn = [drives[n] for n in units.repeat(repeats)]
     np.testing.assert_allclose(found[:, 1], slow_scores(rule, drawn, step))
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0, 1, 2.5, 6]))
+def test_an_alarm_is_the_same_however_its_windows_arrive(seed, hold):
+    rng = np.random.default_rng(seed)
+    (time, p, _), *_ = random_drives(rng, 1.0)
+    saved = SavedAlarm(positive="a", on=0.5, off=0.3, hold=hold, false_alarms_per_hour=1)
+    keeper, windows = AlarmKeeper(saved, 1.0), pd.DataFrame({"end": time, "p_a": p})
+    pieces = np.split(np.arange(len(time)), np.sort(rng.integers(len(time), size=12)))
+    found = pd.concat(keeper.add(windows.iloc[rows], 0 * rows) for rows in pieces)
+    assert found["alarm"].tolist() == list(slow_states(saved, time, p, 1.0))
 
 
 def hours_of(p, events):
