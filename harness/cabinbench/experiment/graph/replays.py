@@ -14,7 +14,7 @@ from cabinbench.pipeline.fitting import Budget
 from cabinbench.pipeline.pipeline import Pipeline
 
 if TYPE_CHECKING:
-    from cabinbench.data.playback import Playback
+    from cabinbench.evaluation.playback import Playback
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Play(Node[Played]):
         return [self.whole.membership, *self.whole.inputs, *recordings]
 
     def compute(self, evaluator: Evaluator) -> Played:
-        from cabinbench.data.playback import Playback
+        from cabinbench.evaluation.playback import Playback
 
         budget = Budget(self.seed, self.threads or evaluator.threads, self.machine.device)
         fitted = self.whole.fit(budget, evaluator)

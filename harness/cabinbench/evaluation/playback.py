@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cabinbench.data.batch import TICK
-from cabinbench.data.loaded import Loaded
 from cabinbench.data.sources import Recorded
 from cabinbench.data.windows import window_starts
+from cabinbench.evaluation.loaded import Loaded
 
 IDS = ["_at", "subject", "recording"]
 
