@@ -57,6 +57,12 @@ def _channels(variables: Mapping[str, Any], prefix: str, rate: float | None) -> 
     numeric = {n: np.squeeze(v) for n, v in values.items() if _is_numeric(v)}
     rates = (float(v) for n, v in numeric.items() if RATE.fullmatch(n) and not v.ndim and v > 0)
     rate = next(rates, rate)
+    largest = max(numeric, key=lambda name: numeric[name].size, default=None)
+    if largest and numeric[largest].ndim > 2:
+        raise ValueError(
+            f"'{prefix}{largest}' has the shape {numeric[largest].shape}, as epochs do; save the "
+            "continuous recording, as a matrix of times and channels"
+        )
     matrices = [name for name, array in numeric.items() if array.ndim == 2]
     for name, value in values.items():
         if fields := _fields(value):

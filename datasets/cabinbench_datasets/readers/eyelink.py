@@ -12,8 +12,8 @@ from cabinbench import Annotation, Channel, Contents, InputError, Reader
 from cabinbench_datasets.readers.common import reading
 
 EVENTS = {"EFIX": "fixation", "ESACC": "saccade", "EBLINK": "blink"}
-SAMPLE = re.compile(r"\s*\d[\d.,]*\s+[-\d.,]+\s+[-\d.,]+\s")
-MEASURES = ("x", "y", "pupil")
+SAMPLE = re.compile(r"\s*\d[\d.,]*\s+[-+e\d.,]+\s+[-+e\d.,]+\s")
+LOST = {"x": 1e8, "y": 1e8, "pupil": 0.0}  # each measure, and the tracker's code for a lost eye
 
 
 class EyeLink(Reader):
@@ -68,13 +68,12 @@ def _number(text: str) -> float:
 def _samples(eyes: tuple[str, ...], lines: list[str]) -> pd.DataFrame:
     """With one eye the names leave out which, so that drivers tracked on either compare."""
     sides = [f"_{eye.lower()}" for eye in eyes] if len(eyes) > 1 else [""]
-    names = ["time", *(measure + side for side in sides for measure in MEASURES)]
+    names = ["time", *(measure + side for side in sides for measure in LOST)]
     text = io.BytesIO("".join(lines).replace(",", ".").encode())
     table = pd.read_csv(
         text, sep=r"\s+", header=None, usecols=range(len(names)), na_values=".", dtype=float
     ).set_axis(names, axis=1)
-    # The tracker writes a size of 0 where it lost the pupil.
-    return table.replace({f"pupil{side}": 0.0 for side in sides}, np.nan)
+    return table.replace({name: LOST[name.split("_")[0]] for name in names[1:]}, np.nan)
 
 
 def _channels(tables: list[pd.DataFrame], rate: float | None, unit: str) -> list[Channel]:

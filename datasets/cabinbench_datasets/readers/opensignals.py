@@ -65,8 +65,8 @@ def _counted(counter: np.ndarray | None, device: dict[str, Any]) -> np.ndarray |
     """Return the samples' times if the device's counter shows that some were lost."""
     if counter is None:
         return None
-    # BITalino counts to 15, and the larger devices to 65,535 or beyond.
-    period = 16 if "bitalino" in device.get("device", "") or not (counter > 15).any() else 2**16
+    # Counters have 4 bits or more, by device, and one that has wrapped has shown its highest.
+    period = 2 ** int(np.fmax.reduce(counter, initial=15)).bit_length()
     steps = np.fmax(np.diff(counter) % period, 1)
     return np.r_[0, steps.cumsum()] / device["sampling rate"] if (steps > 1).any() else None
 

@@ -285,3 +285,32 @@ def test_the_list_of_formats_imports_no_library_of_theirs():
     script = "import cabinbench, sys; cabinbench.known_suffixes(); print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"mne", "wfdb", "pyxdf", "av", "cv2", "scipy.io"} & set(imported)
+
+
+@pytest.mark.parametrize("period", [16, 128, 4096])
+def test_a_counter_of_any_width_wraps_without_a_gap(tmp_path, period):
+    device = {"sampling rate": 100, "column": ["nSeq", "CH1"], "channels": [1]}
+    header = f"# OpenSignals Text File Format\n# {json.dumps({'AA': device})}\n# EndOfHeader\n"
+    counts = np.delete(np.arange(period - 9, period + 9), 12)
+    (tmp_path / "r.txt").write_text(header + "".join(f"{n % period}\t5\n" for n in counts))
+    assert streams(tmp_path / "r.txt")["m"].time == pytest.approx((counts - counts[0]) / 100)
+
+
+@pytest.mark.parametrize("code", ["1e+08", "100000000.0"])
+def test_eyelinks_number_for_a_lost_eye_is_missing(tmp_path, code):
+    (tmp_path / "r.asc").write_text(ASC.replace("   .\t   .", f"{code}\t{code}"))
+    np.testing.assert_array_equal(
+        streams(tmp_path / "r.asc")["m"].values[1, :4], [np.nan] * 3 + [3.5]
+    )
+
+
+def test_epochs_are_refused_and_their_labels_are_no_signal(tmp_path):
+    np.savez(tmp_path / "r.npz", X=np.ones((10, 50, 3)), y=np.arange(10), fs=100)
+    with pytest.raises(InputError, match=r"'X' has the shape \(10, 50, 3\)"):
+        streams(tmp_path / "r.npz")
+
+
+def test_skin_resistance_is_not_taken_for_conductance(tmp_path):
+    (tmp_path / "r.csv").write_text("skin [kOhms]\n400\n401\n")
+    with pytest.raises(InputError, match="needs a conductance"):
+        streams(tmp_path / "r.csv", rate=4, sensor="eda")

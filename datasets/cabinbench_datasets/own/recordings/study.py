@@ -104,7 +104,13 @@ class Study:
 
     def conversion(self, path: Path, name: str, channel: str, unit: str) -> float:
         """Return the factor from a file's unit to the one that the channel has in this study."""
-        usual = units.usual(unit, self.description.modalities[name].sensor)
+        sensor = self.description.modalities[name].sensor
+        if sensor == "eda" and units.factor(unit, "ohm"):
+            raise InputError(
+                f"{path}: '{channel}' is a resistance, in {unit}, and the sensor eda needs a "
+                "conductance; name that column in 'channels'"
+            )
+        usual = units.usual(unit, sensor)
         wanted = self.units[name].setdefault(channel, usual) if unit else unit
         if (factor := units.factor(unit, wanted)) is None:
             raise InputError(
