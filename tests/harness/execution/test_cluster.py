@@ -18,6 +18,7 @@ from distributed import Client
 import cabinbench
 import kit
 from cabinbench.cache import Cache
+from cabinbench.data.shelving import SHELVED_BYTES
 from cabinbench.execution.shipping import pack
 from cabinbench.experiment.drafting import Drafter
 from cabinbench.experiment.graph.builder import GraphBuilder
@@ -149,3 +150,20 @@ def test_files_travel_with_the_data(tmp_path, plugin, monkeypatch):
     Cache().write(load.key, pickle.loads(parcel))
     found = Evaluator(Cache()).get(pickle.loads(job)).table.values
     np.testing.assert_allclose(found[:, 0], [0.125, 0.25, 0.375, 0.5])
+
+
+def test_large_recordings_are_preprocessed_on_the_workers(tmp_path, cluster, monkeypatch):
+    random, points = np.random.default_rng(0), SHELVED_BYTES // 16
+    for driver in "abcd":
+        for state, swing in (("calm", 1), ("busy", 1.02)):
+            np.save(tmp_path / f"{driver}_{state}.npy", random.normal(0, swing, (points, 2)))
+    brain = {"files": "{subject}_{label}.npy", "rate": 256}
+    about = {"window": 20, "modalities": {"brain": brain}}
+    matrix = {"dataset": {"use": "recordings", "description": about, "folder": str(tmp_path)}}
+    matrix |= {"preprocess": "rereference", "classifier": "knn", "folds": 2}
+    monkeypatch.setenv("CABINBENCH_CACHE", str(tmp_path / "client"))
+    board = cabinbench.run(matrix, scheduler=cluster[0], out=tmp_path / "far")
+    assert board["status"].tolist() == ["ok"]
+    monkeypatch.setenv("CABINBENCH_CACHE", str(tmp_path / "local"))
+    cabinbench.run(matrix, out=tmp_path / "near", jobs=0)
+    kit.same_predictions(tmp_path / "near", tmp_path / "far")
