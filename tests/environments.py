@@ -1,6 +1,7 @@
 import os
 import site
 import subprocess
+import sys
 import venv
 from pathlib import Path
 
@@ -32,3 +33,10 @@ class Environment:
 
     def install(self, *sources):
         self.run("python", "-m", "pip", "install", *sources)
+
+
+class CurrentEnvironment(Environment):
+    """The environment that runs the tests."""
+
+    def __init__(self, folder):
+        self.folder, self.bin = folder, Path(sys.executable).parent

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import cabinbench
-from environments import Environment
+from environments import CurrentEnvironment, Environment
 
 ROOT = Path(__file__).parents[1]
 
@@ -31,14 +31,25 @@ def follow(page, environment):
         ("own-data.md", "results", 2),
         ("plugins.md", "runs/mine", 3),
         ("models.md", "runs/model", 1),
-        pytest.param("sensors.md", "results", 1, marks=pytest.mark.real_data),  # the face nets
     ],
 )
 def test_a_tutorial_runs_as_written(tmp_path, wheel, page, results, rows):
     environment = Environment(tmp_path)
     environment.install(wheel)
     follow(page, environment)
-    board = cabinbench.leaderboard(tmp_path / results)
+    assert_sound(tmp_path / results, rows)
+
+
+@pytest.mark.slow
+@pytest.mark.real_data  # the face nets
+def test_the_sensors_tutorial_runs_as_written(tmp_path):
+    # A new install would compile the kernels of speech and of the heart all over again.
+    follow("sensors.md", CurrentEnvironment(tmp_path))
+    assert_sound(tmp_path / "results", 1)
+
+
+def assert_sound(results, rows):
+    board = cabinbench.leaderboard(results)
     assert board["status"].tolist() == ["ok"] * rows
     assert not board["leaky"].any()
     assert board["macro_f1"].max() > 0.7
