@@ -73,6 +73,8 @@ def opened(path: str | Path) -> Iterator[zipfile.ZipFile]:
             yield archive
     except InputError as error:
         raise InputError(f"{path} cannot be loaded: {error}") from None
+    except ImportError as error:
+        raise InputError(f"{path} needs {error.name}, which is not installed") from None
     except (
         *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError),
         *(LookupError, TypeError, ValueError, AttributeError),

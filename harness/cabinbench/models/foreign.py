@@ -56,7 +56,7 @@ def find(module: str, name: str) -> Any:
     if module not in sys.modules and ("__main__" in parts or parts[0] in sys.stdlib_module_names):
         return None
     try:
-        found = import_module(module)
+        found: Any = import_module(module)
     except ImportError as error:
         raise InputError(f"it needs {error.name}, which is not installed") from None
     return reduce(lambda holder, part: getattr(holder, part, None), name.split("."), found)

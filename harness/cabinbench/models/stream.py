@@ -158,7 +158,8 @@ class _RangeWatch:
 
     def __init__(self, name: str, layout: Layout) -> None:
         self._name, self._layout = name, layout
-        longest = max(each.points for known in layout.ranges.values() for each in known.stretches)
+        lengths = (each.points for known in layout.ranges.values() for each in known.stretches)
+        longest = max(lengths, default=0)
         # No sooner: a drive may begin with a car that stands.
         self._due = [longest // 4, longest]
         self._parts: list[np.ndarray] = []
@@ -168,7 +169,8 @@ class _RangeWatch:
         if not self._due or not isinstance(signal, Signal):
             return
         new = signal.values[slice(*np.searchsorted(signal.time, [self._until, known]))]
-        self._parts.append(new.copy()) if len(new) else None
+        if len(new):
+            self._parts.append(new.copy())
         self._points, self._until = self._points + len(new), max(self._until, known)
         while self._due and self._points >= self._due[0]:
             self.check(self._due.pop(0))
