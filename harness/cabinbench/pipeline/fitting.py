@@ -1,6 +1,8 @@
 """Fitting a stage on a fold's training rows, and applying it to the fold's other rows."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
@@ -10,6 +12,7 @@ from cabinbench.contracts.blocks import Blocks
 from cabinbench.contracts.context import Context, Unlabelled
 from cabinbench.data.batch import Batch
 from cabinbench.data.table import Table
+from cabinbench.pipeline.carryover import watching
 from cabinbench.pipeline.independence import check_rows_are_independent
 from cabinbench.pipeline.logs import StageLog
 from cabinbench.pipeline.stages import Data, Extract, Stage
@@ -118,6 +121,20 @@ def fit_stage(
         if spot_check and not stage.cheap and recorder.access != "transductive":
             check_rows_are_independent(stage, data.test, test, testing)
     return FoldData(train, test, calibration, blanked, (*data.logs, log))
+
+
+def fit_apart(
+    stage: Stage, data: FoldData, labels: FoldLabels, budget: Budget
+) -> AbstractContextManager[None]:
+    """Guard a fit of this stage against what fits in other folds have left behind."""
+
+    def refit(shuffled: bool) -> Data:
+        y = np.random.RandomState(0).permutation(labels.y) if shuffled else labels.y
+        output = fit_stage(copy(stage), data, replace(labels, y=y), budget, last=True)
+        assert output.test is not None
+        return output.test
+
+    return watching(stage, data.test, budget.given_to(labels.test), refit)
 
 
 def extract_stateless(

@@ -4,7 +4,9 @@ Test rows that inform each other, as through a rolling mean or the statistics of
 score that no car could reach.
 """
 
+import pickle
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -37,22 +39,35 @@ def check_rows_are_independent(stage: Stage, X: Data, result: Data, context: Con
     some = expected[usable[:1024]]
     spread = np.nan_to_num(np.fmax.reduce(some) - np.fmin.reduce(some)) / 4
 
-    def asked(chosen: np.ndarray, apart: bool = False) -> np.ndarray:
+    def asked(chosen: np.ndarray, apart: bool = False, whom: Stage = stage) -> np.ndarray:
         given = take(X, chosen)
-        return values_of(stage.apply(_apart(given) if apart else given, quiet.take(chosen)))
+        return values_of(whom.apply(_apart(given) if apart else given, quiet.take(chosen)))
 
-    def moved(found: np.ndarray) -> int:
-        close = np.isclose(found, expected[rows], of_size, of_spread * spread + 1e-12, True)
+    def moved(found: np.ndarray, known: np.ndarray = expected[rows]) -> int:
+        close = np.isclose(found, known, of_size, of_spread * spread + 1e-12, True)
         return int((~close).any(axis=1).sum())
+
+    def remembers() -> bool:
+        """Whether copies of the stage answer alike, unless they were shown different rows first."""
+        try:
+            twins = [deepcopy(stage) for _ in range(3)]
+        except (TypeError, RuntimeError, pickle.PickleError):
+            return False
+        first, same, _ = (asked(x, whom=t) for x, t in zip((everyone, everyone, copies), twins))
+        if moved(same, first):
+            return False
+        return moved(asked(rows, whom=twins[0]), asked(rows, whom=twins[2])) >= min(count, 2)
 
     if not moved(asked(rows, apart=True)):
         return
     # Ties and rounding may follow a row's place or the batch's size. So keep both, and change
-    # only the other rows. A stage that draws at random differs without any change.
+    # only the other rows. A stage that differs without any change draws at random, or remembers.
     everyone, copies = np.arange(len(expected)), np.arange(len(expected))
     copies[usable] = np.resize(rows, len(usable))
     copies[rows] = rows
-    if moved(asked(copies)[rows]) >= min(count, 2) and not moved(asked(everyone)[rows]):
+    if moved(asked(copies)[rows]) < min(count, 2):
+        return
+    if not moved(asked(everyone), expected) or remembers():
         advice = "learn such statistics in fit, or declare transductive = True"
         if isinstance(stage, Extract):
             advice = "use each sample alone, with `history` for its past, or learn in fit"

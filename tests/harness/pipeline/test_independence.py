@@ -37,6 +37,44 @@ SOURCE = """
         def transform(self, X):
             return cb.Table(X.values + np.random.normal(size=X.values.shape), X.columns)
 
+    class Follow(cb.Extractor):
+        kinds = ("table",)
+        def fit(self, X, y):
+            self.mean_ = X.values.mean(axis=0)
+        def transform(self, X):
+            self.mean_ = (self.mean_ + X.values.mean(axis=0)) / 2
+            return cb.Table(X.values - self.mean_, X.columns)
+
+    class Jitter(cb.Extractor):
+        kinds = ("table",)
+        def fit(self, X, y):
+            self.random_ = np.random.default_rng(0)
+        def transform(self, X):
+            return cb.Table(self.random_.normal(X.values), X.columns)
+
+    from sklearn.linear_model import LogisticRegression, SGDClassifier
+    from sklearn.neighbors import KNeighborsClassifier
+    NET, SHARED = SGDClassifier("log_loss", alpha=0.1, random_state=0), LogisticRegression()
+
+    class Tune(cb.Classifier):
+        def fit(self, X, y):
+            NET.partial_fit(X, y, classes=[0, 1, 2])
+        def predict_proba(self, X):
+            return NET.predict_proba(X)
+
+    class Bank(cb.Classifier):
+        seen = []
+        def fit(self, X, y):
+            self.seen.append((X, y))
+        def predict(self, X):
+            return KNeighborsClassifier().fit(*map(np.concatenate, zip(*self.seen))).predict(X)
+
+    class Anew(cb.Classifier):
+        def fit(self, X, y):
+            SHARED.fit(X, y)
+        def predict_proba(self, X):
+            return SHARED.predict_proba(X)
+
     class Balance(cb.Classifier):
         def fit(self, X, y): pass
         def predict(self, X):
@@ -49,13 +87,14 @@ SOURCE = """
         def predict_proba(self, X):
             return self.model_.predict_proba(X)
 """
-EXTRACTORS = ("Smooth", "Centre", "Clock", "Watch", "Noisy")
+EXTRACTORS = ("Smooth", "Centre", "Clock", "Watch", "Noisy", "Follow", "Jitter")
+CLASSIFIERS = ("Balance", "Wrapper", "Tune", "Bank", "Anew")
 
 
 @pytest.fixture
 def run(tmp_path):
     names = {"extractor": {name.lower(): name for name in EXTRACTORS}}
-    names["classifier"] = {"balance": "Balance", "wrapper": "Wrapper"}
+    names["classifier"] = {name.lower(): name for name in CLASSIFIERS}
     matrix = {"dataset": kit.drivers(tmp_path / "d.csv"), "folds": 2}
     matrix["plugins"] = kit.plugin(tmp_path / "p.py", SOURCE, **names)
     return lambda **keys: cabinbench.run(matrix, out=tmp_path / "o", jobs=0, **keys)
@@ -66,6 +105,7 @@ def run(tmp_path):
     [
         {"extractor": "smooth"},
         {"extractor": "centre"},
+        {"extractor": "follow"},
         {"classifier": "balance"},
         {"extractor": "clock", "dataset": "distraction_sim[drivers=2,seconds=20,step=1]"},
     ],
@@ -78,10 +118,26 @@ def test_a_stage_that_uses_other_rows_fails_its_row(run, keys):
 
 @pytest.mark.parametrize(
     "keys",
-    [{"extractor": "noisy"}, {"classifier": "majority[strategy=uniform]"}, {"classifier": "knn"}],
+    [
+        {"extractor": "noisy"},
+        {"extractor": "jitter"},
+        {"classifier": "majority[strategy=uniform]"},
+        {"classifier": "knn"},
+    ],
 )
 def test_one_that_draws_at_random_or_breaks_ties_does_not(run, keys):
     assert run(**keys)["status"].tolist() == ["ok"]
+
+
+@pytest.mark.parametrize("name", ["tune", "bank"])
+def test_a_stage_that_keeps_what_other_folds_taught_it_fails_its_row(run, name):
+    (row,) = run(classifier=name).itertuples()
+    assert row.status == "failed"
+    assert f"{name} leaks: it keeps what it learned in other folds" in row.error
+
+
+def test_a_shared_model_that_each_fit_starts_anew_does_not(run):
+    assert run(classifier="anew")["status"].tolist() == ["ok"]
 
 
 def test_a_stateless_extractor_gets_its_rows_shuffled_and_they_return_in_order(tmp_path, run):

@@ -12,7 +12,7 @@ from cabinbench.experiment.graph.evaluator import Evaluator, Node, T_co
 from cabinbench.experiment.graph.features import Features, View
 from cabinbench.experiment.graph.folds import Fold, Membership
 from cabinbench.experiment.graph.machine import Machine
-from cabinbench.pipeline.fitting import Budget, FoldData, fit_stage, same
+from cabinbench.pipeline.fitting import Budget, FoldData, fit_apart, fit_stage, same
 from cabinbench.pipeline.logs import StageLog
 from cabinbench.pipeline.pipeline import Branch, join_fold
 from cabinbench.pipeline.stages import Classify, Data, Stage
@@ -121,15 +121,18 @@ class StageFit(Node[T_co]):
 
     def fit(self, evaluator: Evaluator, last: bool = False) -> tuple[Stage, FoldData]:
         setting, stage = self.setting, copy(self.stage)
-        return stage, fit_stage(
-            stage,
-            evaluator.get(self.parent),
-            evaluator.get(setting.membership).labels,
-            Budget(setting.seed, self.threads or evaluator.threads, setting.machine.device),
-            last=last,
-            spot_check=setting.is_scored,
-            on_fit=evaluator.on_fit,
-        )
+        data, labels = evaluator.get(self.parent), evaluator.get(setting.membership).labels
+        budget = Budget(setting.seed, self.threads or evaluator.threads, setting.machine.device)
+        with fit_apart(stage, data, labels, budget):
+            return stage, fit_stage(
+                stage,
+                data,
+                labels,
+                budget,
+                last=last,
+                spot_check=setting.is_scored,
+                on_fit=evaluator.on_fit,
+            )
 
 
 @dataclass(frozen=True, eq=False)
