@@ -23,6 +23,11 @@ class EyeEvents(Extractor):
     coverage: Annotated[float, Field(ge=0, le=1)] = 0.0
 
     kinds = ("events",)
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, saved: dict[str, object], version: int) -> dict[str, object]:
+        return saved | {"coverage": 0.0}
 
     def transform(self, batch: Events) -> Table:
         known = list(batch.types)
