@@ -108,7 +108,7 @@ def _chosen(store: Store, folder: str | Path, row: str) -> tuple[RowRecord, dict
     )
     current = [line for line in lines if line["status"] == lines[0]["status"]]
     axes = [axis for axis in ROW_AXES if axis not in ("protocol", "split_seed", "folds")]
-    if differing := [axis for axis in axes if len({line[axis] for line in current}) > 1]:
+    if differing := [axis for axis in axes if len({line.get(axis) for line in current}) > 1]:
         options = (
             f"\n  {line['id']}: {', '.join(f'{a} {line[a]}' for a in differing)}"
             for line in current

@@ -227,3 +227,11 @@ def test_a_component_that_comes_from_another_file_replaces_the_first(lab):
     board = cabinbench.run(selector="pick", plugins=other, out=lab.out, **keys)
     assert statuses(board) == [("naive_bayes", "ok"), ("tree", "stale")]
     assert statuses(lab.run(classifier="tree")) == [("naive_bayes", "stale"), ("tree", "ok")]
+
+
+def test_a_row_of_a_format_1_store_is_exported(tmp_path, monkeypatch):
+    old = shutil.copytree(Path(__file__).parents[2] / "formats/format-1", tmp_path / "old")
+    monkeypatch.chdir(old)
+    file = next(old.glob("store/rows/*/row.json"))
+    file.write_text(json.dumps(row := json.loads(file.read_text()) | {"base": str(old)}))
+    assert cabinbench.export("store", row["id"]).manifest.row.id == row["id"]
