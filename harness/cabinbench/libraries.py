@@ -43,5 +43,10 @@ def is_installed(module: str, path: str) -> bool:
 
 @cache
 def _plugin_packages() -> set[str]:
+    """The top-level modules of every distribution that has a plugin."""
     points = importlib.metadata.entry_points(group="cabinbench")
-    return {point.module.partition(".")[0] for point in points}
+    theirs = (point.dist for point in points if point.dist and point.dist.name != "cabinbench")
+    sources = (file for dist in theirs for file in dist.files or () if file.suffix == ".py")
+    return {point.module.partition(".")[0] for point in points} | {
+        Path(file.parts[0]).stem for file in sources
+    }
