@@ -39,7 +39,7 @@ class Lane:
 
 
 @dataclass
-class Axis:
+class TimeSpan:
     """The stretch of a recording's clock that is drawn."""
 
     start: float
@@ -116,7 +116,7 @@ def _drawing(
     first = segments.iloc[0]
     streams = {name: source.stream(int(first["_at"]), name) for name in source.kinds}
     spans = np.vstack([segments[["start", "end"]], *map(_spans, filter(None, streams.values()))])
-    axis = Axis(float(spans.min()), float(max(spans.max(), spans.min() + 1e-3)))
+    axis = TimeSpan(float(spans.min()), float(max(spans.max(), spans.min() + 1e-3)))
     return {
         "title": " / ".join(first[["subject", "recording"]].dropna().unique()),
         "axis": axis,
@@ -137,7 +137,7 @@ def _spans(stream: Stream) -> np.ndarray:
     return stream.covered()
 
 
-def _lanes(stream: Stream | None, axis: Axis, units: Mapping[str, str]) -> Iterator[Lane]:
+def _lanes(stream: Stream | None, axis: TimeSpan, units: Mapping[str, str]) -> Iterator[Lane]:
     if stream is None:
         yield Lane("not recorded", gaps=[(0, WIDTH)])
     elif isinstance(stream, EventLog):
@@ -177,7 +177,7 @@ def _line(x: np.ndarray, values: np.ndarray, gaps: list[Bar]) -> tuple[str, str]
     return path, f"{low:.4g} to {high:.4g}"
 
 
-def _sound_lane(sound: Sound, axis: Axis) -> Lane:
+def _sound_lane(sound: Sound, axis: TimeSpan) -> Lane:
     covered = sound.covered()
     edges = np.linspace(axis.start, axis.end, WIDTH // 2 + 1)
     ends = np.minimum(edges[1:], edges[:-1] + 1)
@@ -188,7 +188,7 @@ def _sound_lane(sound: Sound, axis: Axis) -> Lane:
     return Lane("sound", f"peak {np.fmax.reduce(peaks):.2g}", line, gaps=gaps)
 
 
-def _picture_lane(frames: Frames, axis: Axis) -> Lane:
+def _picture_lane(frames: Frames, axis: TimeSpan) -> Lane:
     import cv2
 
     lane = Lane("frames", f"{frames.rate:.4g} Hz", gaps=axis.gaps(frames.covered()))

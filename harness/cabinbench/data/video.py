@@ -29,7 +29,7 @@ class VideoFrame:
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class FrameIndex:
     """A video's frames as its packets describe them. A packet's place is its rank in the file."""
 
     time: np.ndarray  # by frame: the second at which it is shown
@@ -41,7 +41,7 @@ class Timeline:
     places: dict[tuple[int, int], int]  # of each key packet, by its timestamp and size
 
 
-def timeline(path: Path) -> Timeline:
+def timeline(path: Path) -> FrameIndex:
     """List a video's frames from its packets. Headers' counts and rates are not trusted."""
     return _timeline(path, version(path))
 
@@ -69,7 +69,7 @@ def decode(path: Path, numbers: Sequence[int]) -> Iterator[np.ndarray]:
         yield np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
 
 
-def _chosen(path: Path, frames: Timeline, numbers: Sequence[int]) -> Iterator[tuple[int, Any]]:
+def _chosen(path: Path, frames: FrameIndex, numbers: Sequence[int]) -> Iterator[tuple[int, Any]]:
     """Yield each number with its frame, or the one just before it, or None if neither decodes."""
     decoded = _decoded(path, frames, np.asarray(numbers))
     at, frame, ahead = -1, None, next(decoded, None)
@@ -79,7 +79,7 @@ def _chosen(path: Path, frames: Timeline, numbers: Sequence[int]) -> Iterator[tu
         yield number, frame if number - at <= 1 else None
 
 
-def _decoded(path: Path, frames: Timeline, wanted: np.ndarray) -> Iterator[tuple[int, Any]]:
+def _decoded(path: Path, frames: FrameIndex, wanted: np.ndarray) -> Iterator[tuple[int, Any]]:
     """Yield numbered frames, decoding only from each wanted frame's key packet up to its own."""
     import av
 
@@ -116,7 +116,7 @@ def _within(starts: np.ndarray, ends: np.ndarray, length: int) -> np.ndarray:
     return (edges - np.bincount(ends.clip(max=length), minlength=length + 1)).cumsum() > 0
 
 
-def _packets(path: Path, track: Any, frames: Timeline, key: int) -> Iterator[tuple[int, Any]]:
+def _packets(path: Path, track: Any, frames: FrameIndex, key: int) -> Iterator[tuple[int, Any]]:
     """Yield packets with their places, beginning at this key packet or before it."""
     import av
 
@@ -142,7 +142,7 @@ def _whole_packets(track: Any) -> Iterator[Any]:
 
 
 @lru_cache(maxsize=64)
-def _timeline(path: Path, _version: object) -> Timeline:
+def _timeline(path: Path, _version: object) -> FrameIndex:
     with open_track(path, "video") as track:
         if track.codec_context.width * track.codec_context.height > MAX_PIXELS:
             raise InputError(f"{path} has more than {MAX_PIXELS:,} pixels, which is the limit")
@@ -178,7 +178,7 @@ def _timeline(path: Path, _version: object) -> Timeline:
     stamps = np.sort(dts[place]) if is_avi else shown_at[place]
     time, rate = _regular(stamps * tick - zero, stated, tick)
     places = {(listed[at][0], listed[at][2]): int(at) for at in keys}
-    return Timeline(time, rate, place, key, number, np.fmin(pts, dts), places)
+    return FrameIndex(time, rate, place, key, number, np.fmin(pts, dts), places)
 
 
 def _renews_gradually(codec: Any, keys: list[Any]) -> bool:

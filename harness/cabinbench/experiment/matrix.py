@@ -75,7 +75,7 @@ class PipelineKeys(AxisKeys):
     name: Annotated[str, StringConstraints(strip_whitespace=True, max_length=80)] = ""
 
 
-class Range(BaseModel):
+class SpaceRange(BaseModel):
     model_config = STRICT
 
     low: int | float
@@ -86,7 +86,7 @@ class Range(BaseModel):
 class MatrixKeys(AxisKeys):
     pipeline: list[PipelineKeys] = []
     exclude: list[AxisKeys] = []
-    space: dict[str, dict[str, Annotated[list[Any], Field(min_length=1)] | Range]] = {}
+    space: dict[str, dict[str, Annotated[list[Any], Field(min_length=1)] | SpaceRange]] = {}
     plugins: Annotated[list[Path], BeforeValidator(_listed)] = []
     shuffle_labels: bool = False
     replay: bool = False
@@ -229,7 +229,7 @@ def _matches(value: Any, pattern: Any) -> bool:
     return bool(value == pattern or named)
 
 
-def _dimension(values: list[Any] | Range) -> Dimension:
+def _dimension(values: list[Any] | SpaceRange) -> Dimension:
     if isinstance(values, list):
         return Choice(*(None if value == "none" else value for value in values))
     try:
@@ -252,10 +252,10 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def _explain(error: Any) -> str:
-    names = [part for part in error["loc"] if isinstance(part, str) and part != "Range"]
+    names = [part for part in error["loc"] if isinstance(part, str) and part != "SpaceRange"]
     if error["type"] == "extra_forbidden":
         inner: dict[str, type[BaseModel]] = {
-            "space": Range,
+            "space": SpaceRange,
             "pipeline": PipelineKeys,
             "exclude": AxisKeys,
         }

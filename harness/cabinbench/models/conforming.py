@@ -16,7 +16,7 @@ from cabinbench.data.streams import Stream, StreamLayout, kind_of
 from cabinbench.data.table import Table
 from cabinbench.errors import InputError
 from cabinbench.models import ranges
-from cabinbench.models.manifest import Inputs, Layout
+from cabinbench.models.manifest import Layout, ModelInputs
 from cabinbench.models.resampling import resample
 
 RATE_TOLERANCE = 1.05  # clocks drift, and rates are estimated
@@ -82,7 +82,7 @@ def conform(stream: Stream, layout: Layout, where: str) -> Stream:
     return resample(stream, rate, [name for name, each in layout.ranges.items() if each.stepped])
 
 
-def conform_recording(recording: Recording, inputs: Inputs, checked: bool) -> Recording:
+def conform_recording(recording: Recording, inputs: ModelInputs, checked: bool) -> Recording:
     """Return the model's modalities of a recording, unlabelled; `checked` refuses odd ranges."""
     streams, whose = {}, "/".join(filter(None, (recording.subject, recording.name)))
     for modality, layout in inputs.modalities.items():
@@ -175,7 +175,7 @@ def window_extremes(
     return least, greatest, full
 
 
-def out_of_range(source: Source, inputs: Inputs) -> list[list[str]]:
+def out_of_range(source: Source, inputs: ModelInputs) -> list[list[str]]:
     """Return for each sample the channels, as `modality.channel`, that training never had so."""
     marks: list[list[str]] = [[] for _ in range(len(source.index))]
     for modality, layout in inputs.modalities.items():

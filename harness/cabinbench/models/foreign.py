@@ -79,13 +79,13 @@ def swapped(value: Any, replacement: Callable[[Any], Any]) -> Any:
                 found[id(part)] = part, new
             return id(part) if id(part) in found else None
 
-    class Reader(pickle.Unpickler):
+    class Restorer(pickle.Unpickler):
         def persistent_load(self, key: int) -> Any:
             return found[key][1]
 
     buffer = io.BytesIO()
     Writer(buffer).dump(value)
-    return Reader(io.BytesIO(buffer.getvalue())).load()
+    return Restorer(io.BytesIO(buffer.getvalue())).load()
 
 
 def _is_estimator(cls: Any) -> bool:

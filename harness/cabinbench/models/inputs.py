@@ -19,7 +19,7 @@ from cabinbench.errors import InputError
 from cabinbench.experiment.matrix import Matrix
 from cabinbench.experiment.reading import AxisReader
 from cabinbench.models import conforming, ranges
-from cabinbench.models.manifest import Inputs, SavedDataset
+from cabinbench.models.manifest import ModelInputs, SavedDataset
 from cabinbench.registry.catalogue import Catalogue, Parameter
 from cabinbench.registry.configured import Configured
 from cabinbench.registry.discovery import Registry
@@ -49,7 +49,7 @@ def saved_dataset(dataset: Configured) -> SavedDataset:
 class Intake:
     """Turns what a user hands a model into its samples. `checked` refuses data unlike training."""
 
-    inputs: Inputs
+    inputs: ModelInputs
     plugins: Sequence[Path]
     checked: bool
 

@@ -66,7 +66,7 @@ class Layout(Record):
     ranges: dict[str, Range]
 
 
-class Inputs(Record):
+class ModelInputs(Record):
     """What a model takes. `durations` are those of its samples, where it has no `window`."""
 
     dataset: SavedDataset
@@ -94,7 +94,7 @@ class Manifest(Record):
     seed: int
     libraries: dict[str, str]
     steps: list[SavedStep]
-    inputs: Inputs
+    inputs: ModelInputs
     alarm: SavedAlarm | None
 
     @field_validator("alarm")

@@ -15,7 +15,7 @@ from typing import Any
 from cabinbench.errors import InputError
 from cabinbench.libraries import is_library
 from cabinbench.models import classes, foreign, saving
-from cabinbench.models.manifest import Inputs, Layout, Manifest, Origin, SavedDataset
+from cabinbench.models.manifest import Layout, Manifest, ModelInputs, Origin, SavedDataset
 from cabinbench.models.state import blank
 from cabinbench.pipeline.pipeline import Pipeline
 from cabinbench.registry import code
@@ -142,7 +142,7 @@ def _manifest(old: dict[str, Any]) -> Manifest:
         libraries={},
         steps=[],
         alarm=None,
-        inputs=Inputs(
+        inputs=ModelInputs(
             dataset=SavedDataset(
                 name=dataset.name,
                 parameters={k: v for k, v in dataset.params.items() if k not in OPTIONS},

@@ -18,7 +18,7 @@ from cabinbench.models import conforming, container, saving
 from cabinbench.models.alarming import AlarmKeeper
 from cabinbench.models.bounds import objects_in
 from cabinbench.models.inputs import Intake
-from cabinbench.models.manifest import Inputs, Manifest
+from cabinbench.models.manifest import Manifest, ModelInputs
 from cabinbench.models.migration import migrate
 from cabinbench.models.stream import LiveStream
 from cabinbench.models.windows import ChosenWindows
@@ -170,7 +170,7 @@ class Predictor:
         context = Context(self.manifest.seed, subjects=unknown, domains=domains)
         return self.pipeline.predict_proba(self.pipeline.features(source, context), context)
 
-    def _inputs(self, window: float | None, step: float | None) -> Inputs:
+    def _inputs(self, window: float | None, step: float | None) -> ModelInputs:
         inputs = self.manifest.inputs
         if not all(0 < seconds < np.inf for seconds in (window, step) if seconds is not None):
             raise InputError("a window and a step must be above 0 seconds")
@@ -195,7 +195,7 @@ class Predictor:
         hosting = (stage for stage in self.pipeline.stages if isinstance(stage, Transform))
         return [stage for stage in hosting if hasattr(stage.hosted.component, "calibrate")]
 
-    def _alarm(self, inputs: Inputs) -> AlarmKeeper | None:
+    def _alarm(self, inputs: ModelInputs) -> AlarmKeeper | None:
         saved, step = self.manifest.alarm, inputs.step or inputs.window
         return AlarmKeeper(saved, step) if saved and step else None
 

@@ -11,7 +11,7 @@ from cabinbench.data.sources import Ready, Source
 from cabinbench.data.streams import Stream
 from cabinbench.evaluation.loaded import Loaded
 from cabinbench.models import conforming, ranges
-from cabinbench.models.manifest import Inputs, Layout, SavedDataset
+from cabinbench.models.manifest import Layout, ModelInputs, SavedDataset
 from cabinbench.models.resampling import reach, resample
 from cabinbench.models.windows import ChosenWindows
 
@@ -21,14 +21,14 @@ SHARES, DRIFT = (0.8, 0.5, 0.25, 0.1), 0.05
 PROBE_WINDOWS, PROBE_VALUES, PROBE_MARGIN = (16, 96), 2**20, 300.0
 
 
-def profile(data: Loaded, dataset: SavedDataset, modalities: Iterable[str]) -> Inputs:
+def profile(data: Loaded, dataset: SavedDataset, modalities: Iterable[str]) -> ModelInputs:
     """Return what a model must know of its training data, and of those drivers' calibration."""
     source, rest = data.source, data.calibration
     theirs = rest["subject"].isin(data.scored["subject"])
     rows = pd.concat([data.scored, rest[theirs]]).sort_values("_at", kind="stable")
     lasting = None if source.window else conforming.durations(source, data.scored)
     timed = lasting is not None and np.isfinite(lasting).any()
-    return Inputs(
+    return ModelInputs(
         dataset=dataset,
         window=source.window,
         step=source.step,
@@ -90,11 +90,11 @@ def _some(values: np.ndarray, points: int) -> np.ndarray:
 
 
 def with_lowest_rates(
-    inputs: Inputs,
+    inputs: ModelInputs,
     data: Loaded,
     margins: Mapping[str, tuple[float, float]],
     probabilities: Callable[[Source], np.ndarray],
-) -> Inputs:
+) -> ModelInputs:
     """Add for each signal the lowest rate at which the model still gives the same answers.
 
     Some training windows are slowed down, both through a filter and by dropping samples, and

@@ -14,7 +14,7 @@ from cabinbench.data.windows import segments, window_starts
 from cabinbench.errors import InputError, unknown
 from cabinbench.models import conforming, ranges
 from cabinbench.models.buffers import BUFFERS, Buffer
-from cabinbench.models.manifest import Inputs, Layout
+from cabinbench.models.manifest import Layout, ModelInputs
 from cabinbench.models.resampling import reach
 
 # Labels the windows that begin at these times, in these streams.
@@ -29,7 +29,7 @@ class LiveStream:
 
     def __init__(
         self,
-        inputs: Inputs,
+        inputs: ModelInputs,
         margins: Mapping[str, tuple[float, float]],
         label: Label,
         *,
