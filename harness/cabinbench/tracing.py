@@ -147,6 +147,8 @@ def _observe(given: str, flags: object, frame: FrameType) -> None:
         return
     if isinstance(flags, int) and flags & os.O_RDWR:
         _writable.add(path)
+    if any(path == source for source, _ in site):
+        return  # Numba reads the file that it compiles, and the code's digest covers that
     found = _dependencies(path, listed, site, importer)
     if any(_covered(path, r.keyed) or (listed and not r.listings) for r in _recorders):
         return

@@ -84,6 +84,8 @@ def emptiness(source: Source, modality: str, rows: pd.DataFrame, pipeline: Pipel
     """
     branches = [branch for branch in pipeline.branches if branch.modality == modality]
     chain = pipeline.preprocessing.get(modality)
+    if source.kinds[modality] == "table":  # it is features already
+        return Emptiness(int((~source.batch(modality, rows).present).sum()), len(rows))
     # Tracking a face through even one recording can take minutes.
     trying = not (chain and source.kinds[modality] == "image")
     if trying:

@@ -48,7 +48,9 @@ def features(dataset: Any, output: str | Path | None = None, **keys: Any) -> pd.
             )
         builder = GraphBuilder(load, outline, session.machine)
         supplies = [builder.supply(pipeline, branch) for branch in pipeline.branches]
-        session.compute(nodes := [node for node in supplies if isinstance(node, Features)])
+        session.compute(
+            nodes := [node for node in supplies if isinstance(node, Features)], "Extracting"
+        )
     blocks = join(pipeline.branches, [evaluator.get(node).table for node in nodes])
     assert isinstance(blocks, Blocks)
     ids = evaluator.get(load).scored.filter(IDS).dropna(axis=1, how="all")

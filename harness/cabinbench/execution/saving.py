@@ -13,15 +13,15 @@ from cabinbench.experiment.graph.fits import Outcome
 from cabinbench.experiment.replaying import Replay
 from cabinbench.experiment.rows import RowPlan, TablePlan
 from cabinbench.store.folder import Store
-from cabinbench.store.records import Cost, Finding, FoldRecord
+from cabinbench.store.records import Cost, Finding, FoldRecord, TableRecord
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
 
-def save_table(store: Store, table: TablePlan) -> None:
-    store.add_table(table.record, lambda: _samples(table))
+def save_table(store: Store, table: TablePlan, record: TableRecord) -> None:
+    store.add_table(record, lambda: _samples(table))
 
 
 def _samples(table: TablePlan) -> "pa.Table":

@@ -111,8 +111,9 @@ class Session:
         if matrix.names_no_stage:
             print(RECIPE_HINT, file=sys.stderr)
         tables = {row.record["table"]: row.work.table for row in reversed(rows) if row.work}
+        self.compute([table.audit for table in tables.values()], "Auditing")
         for table in tables.values():
-            save_table(store, table)
+            save_table(store, table, table.audited(self.evaluator))
         used = {name: each for row in rows for name, each in row.ingredients.items()}
         store.refresh(redefined(store.latest()["ingredients"].keys() - used.keys()) | used)
         for row in rows:
@@ -124,13 +125,13 @@ class Session:
             save_fold(store, fold.row, fold.seed, fold.fold, ending, findings)
         return rows, succeeded
 
-    def compute(self, nodes: Collection[Node[object]]) -> None:
+    def compute(self, nodes: Collection[Node[object]], title: str) -> None:
         """Have the stored nodes behind these in the cache, where they do not fail."""
         planner = Planner(self.evaluator)
         for node in nodes:
             planner.plan(node)
         planner.count_peers(nodes)
-        for _ in self._do(planner.tasks.values(), "Extracting"):
+        for _ in self._do(planner.tasks.values(), title):
             pass
 
     def _finished(

@@ -10,11 +10,10 @@ import numpy as np
 
 from cabinbench.digests import digest
 from cabinbench.errors import InputError, NotApplicable, unknown
-from cabinbench.evaluation.audit import audit
 from cabinbench.experiment import ingredients
 from cabinbench.experiment.axes import BY_NAME, ROW_AXES, Place, axes_at
 from cabinbench.experiment.drafting import Drafter, Values
-from cabinbench.experiment.graph.audits import FeatureAudit
+from cabinbench.experiment.graph.audits import FeatureAudit, TableAudit
 from cabinbench.experiment.graph.builder import GraphBuilder
 from cabinbench.experiment.graph.datasets import Summary
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
@@ -49,7 +48,6 @@ class TablePlan:
         folded, self.design = evaluator.get(design), design
         self.outline, self.splits = outline, splits = folded.outline, folded.splits
         self.folds = [Fold(design, outline, split, len(splits)) for split in splits]
-        leaky, findings = audit(outline, splits)
         tested = np.concatenate([split.test for split in splits])
         self.record = TableRecord(
             id=digest(outline.digest, outline.y, outline.samples, splits)[:16],
@@ -64,16 +62,22 @@ class TablePlan:
             modalities=list(outline.modalities),
             samples=len(tested),
             subjects=len(np.unique(outline.subjects.codes[tested])) if outline.subjects else None,
-            leaky=leaky,
+            leaky=None,
             simulated=outline.simulated,
             shuffled=design.control,
-            audit=findings,
+            audit=[],
             caveat=outline.caveat,
             citation=outline.citation,
             licence=outline.licence,
         )
         if dataset.name:
             self.record["name"] = dataset.name
+        self.audit = TableAudit(design, self.record["id"], outline)
+
+    def audited(self, evaluator: Evaluator) -> TableRecord:
+        """The record with what the audit found, as it is to be stored."""
+        leaky, findings = evaluator.get(self.audit)
+        return self.record | {"leaky": leaky, "audit": findings}
 
 
 @dataclass

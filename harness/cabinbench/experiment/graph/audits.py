@@ -1,14 +1,30 @@
-"""The node that audits a table's features, once for all rows that share them."""
+"""The nodes that audit a table's samples and features, once for all rows that share them."""
 
 from collections.abc import Sequence
 
 from cabinbench.contracts.blocks import Blocks
-from cabinbench.evaluation.audit import audit_features, audit_history
+from cabinbench.data.outline import Outline
+from cabinbench.evaluation.audit import audit, audit_features, audit_history
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
 from cabinbench.experiment.graph.features import Features
 from cabinbench.experiment.graph.folds import Design
 from cabinbench.pipeline.pipeline import Branch, join
 from cabinbench.store.records import Finding
+
+
+class TableAudit(Node[tuple[bool | None, list[Finding]]]):
+    """Looks at the samples and their folds: whether the split is leaky, and all that it finds."""
+
+    def __init__(self, design: Design, table: str, outline: Outline) -> None:
+        self.design = design
+        self.name(table, outline.starts, outline.file_rows)
+
+    def needs(self) -> Sequence[Node[object]]:
+        return [self.design]
+
+    def compute(self, evaluator: Evaluator) -> tuple[bool | None, list[Finding]]:
+        folded = evaluator.get(self.design)
+        return audit(folded.outline, folded.splits)
 
 
 class FeatureAudit(Node[tuple[Finding, ...]]):
