@@ -44,6 +44,8 @@ EXTRACTORS = {
     "breathing": "breathing:Breathing",
     "band_power": "band_power:BandPower",
     "covariance": "covariance:Covariance",
+    "cospectra": "cospectra:Cospectra",
+    "heartbeat": "heartbeat:Heartbeat",
     "gaze_spread": "gaze_spread:GazeSpread",
     "eye_closure": "eye_closure:EyeClosure",
     "pca": "pca:Pca",
@@ -79,6 +81,8 @@ CLASSIFIERS = {
     "forest": "forest:Forest",
     "boosting": "boosting:Boosting",
     "ensemble": "ensemble:Ensemble",
+    "portfolio": "portfolio:Portfolio",
+    "additive": "additive:Additive",
     "lda": "lda:Lda",
     "lssvm": "lssvm:Lssvm",
     "gpc": "gpc:Gpc",
@@ -92,6 +96,7 @@ CLASSIFIERS = {
     "cluster_refine": "cluster_refine:ClusterRefine",
 }
 RECIPES = {
+    "auto": "auto:Auto",
     "anger_study": "studies:AngerStudy",
     "anger_intensity_study": "studies:AngerIntensityStudy",
     "distraction_study": "studies:DistractionStudy",

@@ -14,6 +14,7 @@ class StreamProfile:
     """
 
     name: str
+    modality: str
     kind: str
     sensor: str | None = None
     channels: tuple[str, ...] = ()  # or a table's columns, or the types of event

@@ -1,6 +1,6 @@
 """Asking a row's recipe for the axes that the user has left to it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -64,17 +64,13 @@ def _by_name(given: str, ask: Callable[[StreamProfile, Profile], str], dataset: 
     items = [] if given == FROM_RECIPE else split(given, ",")
     if any(len(split(item, "=")) == 1 for item in items):
         return given
-    named = [split(item, "=")[0] for item in items]
-    own = {each.name: as_text(ask(each, dataset)) for each in _others(dataset.streams, named)}
+    named = {split(item, "=")[0] for item in items}
+    others = (each for each in dataset.streams if not named & {each.name, each.modality})
+    own = {each.name: as_text(ask(each, dataset)) for each in others}
     if not items and len(set(own.values())) == 1:
         return next(iter(own.values()))
     items += [f"{name}={text}" for name, text in own.items() if text != "default"]
     return ",".join(items)
-
-
-def _others(streams: Sequence[StreamProfile], named: list[str]) -> list[StreamProfile]:
-    """Return the streams that are named neither themselves nor by their modality."""
-    return [each for each in streams if not {each.name, each.name.split(".")[0]} & set(named)]
 
 
 def _profile(outline: Outline, modalities: list[str]) -> Profile:
@@ -82,7 +78,7 @@ def _profile(outline: Outline, modalities: list[str]) -> Profile:
     lengths = None if outline.spans is None else outline.spans[:, 2] - outline.spans[:, 1]
     return Profile(
         streams=tuple(
-            StreamProfile(name, each.kind, each.sensor, each.layout.names, each.rate)
+            StreamProfile(name, name, each.kind, each.sensor, each.layout.names, each.rate)
             for name, each in chosen.items()
         ),
         samples=len(outline),

@@ -16,21 +16,13 @@ FLOOR = 1e-30
 PICK_WEIGHT = 0.05
 
 
-class Ensemble(Classifier):
-    """Classifiers picked greedily, with replacement, on their out-of-fold predictions.
-
-    Ensemble selection (Caruana et al. 2004), with a product in the place of its mean, so that
-    independent modalities add up their evidence. The candidates are `estimators` on all columns,
-    and those listed `per_modality` and `per_block` on each one's own; either may be a table by
-    modality. The picked ones are refitted on all rows.
-    """
+class WeighedProduct(Classifier):
+    """A product of classifiers' probabilities, with exponents that a subclass finds out of fold."""
 
     estimators: Any = ("lda", "forest")
     per_modality: Any = ()
     per_block: Any = ()
     folds: Annotated[int, Field(ge=2)] = 5
-    rounds: PositiveInt = 100
-    class_weight: dict | Literal["balanced"] | None = "balanced"
 
     nested = dict.fromkeys(("estimators", "per_modality", "per_block"), "classifier")
     accepts_missing = True
@@ -39,7 +31,7 @@ class Ensemble(Classifier):
     def fit(self, X: Blocks | np.ndarray, y: np.ndarray, context: Context = Context()) -> Self:
         matrix, y = self.check_training(X.matrix if isinstance(X, Blocks) else X, y)
         blocks = X if isinstance(X, Blocks) else Blocks.of(features=matrix)
-        weights = compute_sample_weight(self.class_weight, y)
+        weights = self.row_weights(y)
         self.classes_, y = np.unique(y, return_inverse=True)
         panel = self._candidates(blocks, y, context)
         self.shares_ = np.bincount(y, weights) / weights.sum()
@@ -52,20 +44,32 @@ class Ensemble(Classifier):
         # Temper each member first, or an overconfident one would lose however well it ranks.
         sharpness = np.array([best_exponent(member, *truth) for member in members])
         members *= sharpness[:, None, None]
-        picks, losses = select(members, *truth, self.rounds)
+        names = [expert.name for expert in panel.experts]
+        picks = self.weigh(members, *truth, names, context)
         read_by = [frozenset(blocks.modalities[c] for c in e.columns) for e in panel.experts]
         reserves = _reserves(read_by, picks, [_loss(member, *truth) for member in members])
 
         used = np.flatnonzero(picks + reserves)
-        self.exponents_ = (PICK_WEIGHT * picks * sharpness)[used]
+        self.exponents_ = (picks * sharpness)[used]
         self.reserves_ = (reserves * sharpness)[used]
         kept = replace(panel, experts=[panel.experts[number] for number in used])
         self.panel_, self.zeros_ = kept.fitted(blocks, y, context), floors[used]
-        names = [expert.name for expert in panel.experts]
-        context.report.ranking("Share of the picks", names, picks / picks.sum())
-        rounds = np.arange(len(losses)) + 1
-        context.report.curve("Selection", rounds, {"out of fold": losses}, "picks", "log loss")
         return self
+
+    def row_weights(self, y: np.ndarray) -> np.ndarray:
+        """Return each row's weight in the loss."""
+        return compute_sample_weight("balanced", y)
+
+    def weigh(
+        self,
+        members: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        names: list[str],
+        context: Context,
+    ) -> np.ndarray:
+        """Return each member's exponent, from log probabilities by member, class and row."""
+        raise NotImplementedError
 
     def predict_proba(self, X: Blocks | np.ndarray) -> np.ndarray:
         blocks = X if isinstance(X, Blocks) else Blocks.of(features=self.check_rows(X))
@@ -86,6 +90,36 @@ class Ensemble(Classifier):
         if not (experts := [expert for panel in panels for expert in panel.experts]):
             raise InputError("ensemble needs at least one classifier for these modalities")
         return replace(panels[0], experts=experts)
+
+
+class Ensemble(WeighedProduct):
+    """Classifiers picked greedily, with replacement, on their out-of-fold predictions.
+
+    Ensemble selection (Caruana et al. 2004), with a product in the place of its mean, so that
+    independent modalities add up their evidence. The candidates are `estimators` on all columns,
+    and those listed `per_modality` and `per_block` on each one's own; either may be a table by
+    modality. The picked ones are refitted on all rows.
+    """
+
+    rounds: PositiveInt = 100
+    class_weight: dict | Literal["balanced"] | None = "balanced"
+
+    def row_weights(self, y: np.ndarray) -> np.ndarray:
+        return compute_sample_weight(self.class_weight, y)
+
+    def weigh(
+        self,
+        members: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        names: list[str],
+        context: Context,
+    ) -> np.ndarray:
+        picks, losses = select(members, y, weights, self.rounds)
+        context.report.ranking("Share of the picks", names, picks / picks.sum())
+        rounds = np.arange(len(losses)) + 1
+        context.report.curve("Selection", rounds, {"out of fold": losses}, "picks", "log loss")
+        return PICK_WEIGHT * picks
 
 
 def _learnable(y: np.ndarray, splits: Splits, context: Context) -> np.ndarray:

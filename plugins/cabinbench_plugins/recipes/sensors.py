@@ -24,7 +24,7 @@ def channels_of(sensor: str, stream: StreamProfile) -> list[str]:
     """Return the channels that hold this sensor's raw signal."""
     if stream.kind != "signal" or (stream.rate or 0) < LOWEST_RATE[sensor]:
         return []
-    return [name for name in stream.channels if _sensor(name, stream) == sensor]
+    return [name for name in stream.channels if sensor_of(name, stream) == sensor]
 
 
 def only_channel(start: str, stream: StreamProfile) -> str | None:
@@ -37,17 +37,17 @@ def is_raw_signal(stream: StreamProfile) -> bool:
     return stream.kind == "signal" and not stream.preprocessors
 
 
-def on_channels(extractor: str, channels: Sequence[str], stream: StreamProfile) -> str:
-    """Return the extractor's text, with these channels named unless they are all."""
-    if len(channels) == len(stream.channels):
+def on_channels(extractor: str, channels: Sequence[str], every: Sequence[str] = ()) -> str:
+    """Return the extractor's text with these channels named, unless they are `every` one."""
+    if list(channels) == list(every):
         return extractor
     named = f"channels={json.dumps(list(channels), ensure_ascii=False)}]"
     return f"{extractor[:-1]},{named}" if extractor.endswith("]") else f"{extractor}[{named}"
 
 
-def _sensor(channel: str, stream: StreamProfile) -> str | None:
-    """A channel's own name decides first, since a file of EEG often holds an ECG lead too."""
-    own, whole = _named_sensor(channel), stream.sensor or _named_sensor(stream.name)
+def sensor_of(channel: str, stream: StreamProfile) -> str | None:
+    """Return a channel's sensor. Its name decides first: a file of EEG often has an ECG too."""
+    own, whole = _named_sensor(channel), stream.sensor or _named_sensor(stream.modality)
     # In a modality of another sensor, a name such as C3 or P1 is no electrode.
     return whole or own if own in (None, "eeg") else own
 

@@ -29,7 +29,7 @@ class AngerIntensityStudy(Recipe):
 
     def extractor(self, stream: StreamProfile, dataset: Profile) -> str:
         if (electrodes := channels_of("eeg", stream)) and (stream.rate or 0) >= 70:
-            return on_channels("eeg_wavelet", electrodes, stream)
+            return on_channels("eeg_wavelet", electrodes, stream.channels)
         if not is_raw_signal(stream):
             return "default"
         has_controls = any(only_channel(control, stream) for control in CONTROLS)

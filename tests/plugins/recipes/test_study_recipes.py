@@ -50,6 +50,6 @@ def test_every_study_learns_from_a_table(tmp_path):
     ],
 )
 def test_sensors_are_told_from_names_and_rates(name, sensor, rate, channels, eeg, ecg):
-    stream = StreamProfile(name, "signal", sensor, tuple(channels), rate)
+    stream = StreamProfile(name, name, "signal", sensor, tuple(channels), rate)
     assert channels_of("eeg", stream) == [channels[number] for number in eeg]
     assert channels_of("ecg", stream) == [channels[number] for number in ecg]
