@@ -13,7 +13,6 @@ from cabinbench.reporting.statistics.comparisons import (
     LeakGap,
     leak_gaps,
     mean_ranks,
-    repeated_splits,
 )
 from cabinbench.reporting.statistics.tables import Board, BoardRow, grouped
 
@@ -55,7 +54,7 @@ def report(board: Board) -> str:
             leaks=list(
                 map(_leak_card, sorted((own[0] for own in gaps), key=lambda g: -g.headline))
             ),
-            means=list(map(sections.splits_section, repeated_splits(board.tables))),
+            means=sections.opening_sections(board),
             rankings=rankings,
             closing=closing,
             unloaded=sections.unloaded_sections(board.unloaded),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import isnan
 
 from cabinbench.reporting import columns
 from cabinbench.reporting.render import naming, remarks
@@ -15,6 +16,7 @@ from cabinbench.reporting.statistics.comparisons import (
     mean_ranks,
     repeated_splits,
 )
+from cabinbench.reporting.statistics.suite import RecipeSuite, is_baseline, recipe_suite
 from cabinbench.reporting.statistics.tables import Board, BoardRow, BoardTable, finished, grouped
 from cabinbench.reporting.statistics.titles import short_title
 from cabinbench.store.records import Access, widest
@@ -52,13 +54,47 @@ class Section:
 
 
 def sections(board: Board) -> list[Section]:
-    found = list(map(splits_section, repeated_splits(board.tables)))
+    found = opening_sections(board)
     for table in board.tables:
         found += [ranking_section(table, rows, board.shown) for rows in table.by_access().values()]
         found += effect_sections(table)
     found += map(mean_rank_section, mean_ranks(board.tables))
     found += map(gap_section, leak_gaps(board.tables))
     return found + unloaded_sections(board.unloaded)
+
+
+def opening_sections(board: Board) -> list[Section]:
+    """The summaries that come before the tables: recipes by tasks, and means over splits."""
+    suite = recipe_suite(board.tables)
+    means = map(splits_section, repeated_splits(board.tables))
+    return [suite_section(suite), *means] if suite else list(means)
+
+
+def suite_section(suite: RecipeSuite) -> Section:
+    entries, tables = suite.entries, [table for task in suite.tasks for table in task]
+    firsts = [entry.rows[0] for entry in entries]
+    labels = ["baseline" if is_baseline(r) else n for r, n in zip(firsts, naming.labels(firsts))]
+    numbers = {
+        task[0].dataset_title: ["-" if isnan(score) else f"{score:.3f}" for score in scores]
+        for task, scores in zip(suite.tasks, zip(*(entry.scores for entry in entries)))
+    }
+    numbers["mean rank"] = ["-" if e.rank is None else f"{e.rank:.2f}" for e in entries]
+    numbers["mean gain"] = ["-" if e.gain is None else f"{e.gain:+.3f}" for e in entries]
+    numbers["95% interval"] = [bracketed(entry.interval, "+") for entry in entries]
+    note = (
+        "The baseline is the default pipeline, and the interval is Student's over the tasks. "
+        "A rank is among the rows that see no more of the test driver. "
+        "A rank and a gain need a score on every task."
+    )
+    return Section(
+        "Recipes by tasks",
+        flags_of(tables, firsts[:1]),  # the first row has the narrowest access
+        "Macro-F1, and the mean gain over the baseline.",
+        {"recipe": [flagged(name, _access_flags(e.access)) for name, e in zip(labels, entries)]},
+        numbers,
+        [entry.rows for entry in entries],
+        notes=[note],
+    )
 
 
 def ranking_section(table: BoardTable, rows: list[BoardRow], shown: Sequence[str]) -> Section:
