@@ -1,6 +1,6 @@
 """Peak memory of `features` over all its processes, on two and on six large EDF recordings.
 
-    python benchmarks/memory.py
+python benchmarks/memory.py
 """
 
 import os
