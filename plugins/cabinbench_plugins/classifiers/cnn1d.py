@@ -32,11 +32,16 @@ class Cnn1d(Classifier):
     history: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
 
     takes = "samples"
+    state_version = 2
     space = {
         "width": Int(16, 64, log=True),
         "dropout": Float(0, 0.6),
         "learning_rate": Float(3e-4, 1e-2, log=True),
     }
+
+    @classmethod
+    def upgrade_state(cls, saved: dict[str, object], version: int) -> dict[str, object]:
+        return saved | {"history": 0.0}
 
     def fit(self, X: Mapping[str, Batch], y: np.ndarray, context: Context = Context()) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
