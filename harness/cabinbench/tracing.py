@@ -22,6 +22,9 @@ from cabinbench.store.records import Access, widest
 
 SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/")
 WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+IMPORTLIB = ("importlib", "_bootstrap", "_bootstrap_external")
+INTROSPECTION = ("linecache", "importlib.metadata")
+EVENTS = ("open", "os.rename", "os.listdir", "os.scandir")
 CallSite = tuple[tuple[str, int], ...]  # the file and line of each of a plugin's frames
 
 
@@ -94,7 +97,7 @@ def running(sources: Iterable[str], keyed: Iterable[str] = (), listings: bool = 
     sources, keyed = set(sources), set(keyed)
     for recorder in _recorders:
         recorder.sources |= sources
-        recorder.keyed |= keyed
+        recorder.keyed |= keyed | sources
         recorder.listings &= listings
 
 
@@ -121,11 +124,13 @@ def _install_hook() -> None:
 
 
 def _hook(event: str, arguments: tuple[object, ...]) -> None:
-    if event in ("open", "os.listdir", "os.scandir") and _recorders and not vars(_inside):
+    if event in EVENTS and _recorders and not vars(_inside):
         _inside.busy = True  # taking a digest opens files too
         try:
-            if isinstance(path := arguments[0], str | bytes | os.PathLike):
-                flags = arguments[2] if event == "open" else None
+            path, flags = arguments[0], arguments[2] if event == "open" else None
+            if event == "os.rename":  # as when a file is written under another name first
+                path, flags = arguments[1], WRITING
+            if isinstance(path, str | bytes | os.PathLike):
                 _observe(os.fsdecode(path), flags, sys._getframe(1))
         finally:
             del _inside.busy
@@ -203,15 +208,15 @@ def _call_site(frame: FrameType | None) -> tuple[CallSite, set[str]]:
     while frame and not (code := frame.f_code).co_filename.startswith(f"{HARNESS}{os.sep}"):
         if not (code.co_filename.startswith("<frozen") or is_library(code.co_filename)):
             site.append((code.co_filename, frame.f_lineno))
-        elif not site and code.co_name == "<module>":
-            return (), importer  # a library that is being imported
-        elif not site and frame.f_globals.get("__name__", "").split(".")[-1] in _IMPORTLIB:
-            importer.add(code.co_name)
+        elif not site:
+            module = frame.f_globals.get("__name__", "")
+            # A library that is being imported, or that looks up versions or lines of source.
+            if code.co_name == "<module>" or module in INTROSPECTION:
+                return (), importer
+            if module.rpartition(".")[2] in IMPORTLIB:
+                importer.add(code.co_name)
         frame = frame.f_back
     return tuple(site), importer
-
-
-_IMPORTLIB = ("importlib", "_bootstrap", "_bootstrap_external", "metadata", "linecache")
 
 
 def _covered(path: str, keyed: set[str]) -> bool:

@@ -1,5 +1,6 @@
 """A cached result is served only while all that its plugin read, built and ran on is the same."""
 
+import json
 import os
 
 import pytest
@@ -214,3 +215,11 @@ def test_a_folder_of_inputs_is_watched_although_the_plugin_writes_there(tmp_path
     for answer in "01":
         (tmp_path / "side" / f"{answer}.txt").write_text(answer)
         assert run() == ({f"c{answer}"}, 2)
+
+
+def test_a_plugin_that_memoises_on_disk_has_no_inputs(tmp_path, guess):
+    memo = "joblib.Memory(HERE / 'memo', verbose=0).cache(zero)"
+    run = guess(f"import joblib\n    def zero(): return 0\n    answer = lambda: {memo}()")
+    assert run(out=tmp_path / "o") == ({"c0"}, 2)
+    folds = tmp_path.glob("o/rows/*/*/folds/*")
+    assert [json.loads(fold.read_text())["reads"] for fold in folds] == [{}, {}]

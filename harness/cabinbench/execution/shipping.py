@@ -12,7 +12,7 @@ from cabinbench.registry.discovery import helpers_of
 from cabinbench.registry.held import Held
 
 
-def pack(value: Any) -> bytes:
+def pack(value: object) -> bytes:
     buffer = io.BytesIO()
     _Packer(buffer).dump(value)
     return buffer.getvalue()

@@ -86,7 +86,7 @@ def _combinations(blueprint: Blueprint, values: Callable[[Any, Any], Any]) -> li
 
 
 def given(params: Params) -> Ask:
-    """Answers with these values."""
+    """Return an `Ask` that gives each dimension its value in `params`."""
     return lambda name, dimension, default: params[name]
 
 

@@ -22,7 +22,7 @@ Data = Batch | Blocks | Mapping[str, Batch] | np.ndarray
 
 
 class Stage:
-    """One value of an axis, at work. `choice` is a component, or a word such as "zscore"."""
+    """A part of a pipeline that is fitted. `choice` is a component, or a word such as "zscore"."""
 
     # The axes whose values this class carries out.
     axes: ClassVar[tuple[str, ...]] = ()
@@ -205,6 +205,7 @@ def _present(side: Unlabelled | None) -> Unlabelled | None:
 
 
 def _matrix(given: Any, rows: int, name: str, width: int | None = None) -> np.ndarray:
+    """A plugin's output as a matrix of floats, or a `PluginError` that says what is wrong."""
     given = given.matrix if isinstance(given, Blocks) else given
     matrix = np.asarray(given.toarray() if hasattr(given, "toarray") else given, dtype=float)
     if matrix.ndim != 2 or len(matrix) != rows or matrix.shape[1] != (width or matrix.shape[1]):

@@ -255,7 +255,7 @@ def _read(path: Path) -> Any:
         raise InputError(f"{path} is damaged ({error}); delete it and run again") from None
 
 
-def _write(path: Path, record: Any) -> None:
+def _write(path: Path, record: object) -> None:
     with atomic(path) as draft:
         draft.write_text(json.dumps(record, default=str))
 

@@ -37,7 +37,7 @@ class Node(Generic[T_co]):
 
     @property
     def level(self) -> str:
-        """Nodes of one level can run side by side, and share the cores out."""
+        """Nodes of one level run side by side. With fewer than cores, each gets more threads."""
         return type(self).__name__
 
     def needs(self) -> Sequence["Node[object]"]:

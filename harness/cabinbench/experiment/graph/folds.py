@@ -121,7 +121,7 @@ class FoldRows:
 
 
 class Membership(Node[FoldRows]):
-    """Who is in a fold. With `step`, its training rows are windows at that stride."""
+    """A fold's rows and labels. With `step`, its training rows are windows at that stride."""
 
     stored = False
 
