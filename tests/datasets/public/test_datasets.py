@@ -44,6 +44,9 @@ def test_sim1_labels_the_task_seconds_and_blanks_dead_sensors(tmp_path):
     assert list(dataset.dropped.values()) == [1]
     np.testing.assert_array_equal(practice.streams["physiology"].values[0], [np.nan, np.nan, 1, 1])
     np.testing.assert_array_equal(practice.streams["vehicle"].values[0], [1, 1, 1, 180, 1])
+    normal, texting = at("sim1_texting", tmp_path).load()
+    assert normal.labels == [(1, 11, "normal")]
+    assert sorted(texting.labels) == [(1, 3, "normal"), (3, 8, "texting"), (8, 11, "normal")]
 
 
 @pytest.mark.parametrize("name", ["sim1", "uta_rldd", "muse", "drivedb", "advitam"])
@@ -74,6 +77,12 @@ def test_sim1_has_68_drivers_and_13325_windows():
     dataset = make("dataset", "sim1")
     assert window_labels(dataset).total() == 13_325
     assert len({recording.subject for recording in dataset.load()}) == 68
+
+
+@pytest.mark.real_data
+def test_sim1_texting_has_125_events():
+    labels = [each for drive in make("dataset", "sim1_texting").load() for each in drive.labels]
+    assert sum(label == "texting" and end - start >= 10 for start, end, label in labels) == 125
 
 
 @pytest.mark.real_data

@@ -20,7 +20,7 @@ def rank(
     shown = columns.chosen(extra)
     tables, unloaded = merge(folders, only)
     if any(row.is_replayed for table in tables for row in table.ranked):
-        shown = columns.chosen([*shown, "alarms"])
+        shown = columns.chosen(["alarms", *shown])
     for table in tables:
         for row in table.ranked:
             _score(row, table, shown)
