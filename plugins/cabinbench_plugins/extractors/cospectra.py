@@ -11,6 +11,7 @@ from cabinbench_plugins.extractors.band_power import BANDS
 from cabinbench_plugins.extractors.channels import Patterns, matching
 
 MOST_CHANNELS = 64
+MOST_BRIDGED = 0.1  # of a segment's points in any channel
 # Of a channel's mean power, added to each, since an average reference leaves a matrix singular.
 LOADING = 1e-3
 
@@ -20,8 +21,8 @@ class Cospectra(Extractor):
 
     Welch's method on Hamming windows of a second that overlap by half. Each segment's matrix is
     scaled to a mean power of 1, so that neither a blink nor the amplifier's gain outweighs the
-    pattern over the head; `band_power` has the powers. A segment with a missing point or a pause
-    is left out. A band that lies above half the sampling rate is missing.
+    pattern over the head; `band_power` has the powers. Holes are bridged by lines, and a segment
+    that lacks over a tenth of a channel is left out. A band above half the rate is missing.
     """
 
     channels: Patterns | None = None
@@ -52,8 +53,13 @@ def _covariances(window: Signal, channels: list[int]) -> dict[int, np.ndarray]:
         return {}
     starts = np.arange(0, len(window.time) - length + 1, length - length // 2)
     unbroken = window.time[starts + length - 1] - window.time[starts] < 1.05 * length / window.rate
-    segments = sliding_window_view(window.values[:, channels], length, axis=0)[starts[unbroken]]
-    segments = segments[np.isfinite(segments).all(axis=(1, 2))]
+    values = window.values[:, channels].astype(float)
+    holes = sliding_window_view(~np.isfinite(values), length, axis=0)[starts]
+    starts = starts[unbroken & (holes.mean(axis=2) <= MOST_BRIDGED).all(axis=1)]
+    for series in values.T:
+        if 0 < (seen := np.isfinite(series)).sum() < len(series):
+            series[~seen] = np.interp(window.time[~seen], window.time[seen], series[seen])
+    segments = sliding_window_view(values, length, axis=0)[starts]
     segments -= segments[..., :1]  # so that a flat channel comes out as exactly 0
     spectra = rfft((segments - segments.mean(axis=2, keepdims=True)) * np.hamming(length + 1)[:-1])
     found = {}

@@ -13,7 +13,7 @@ from cabinbench_plugins.preprocessors.ecg import EcgBeats
 # Milliseconds from the R peak: from before the P wave to the end of the T wave.
 OFFSETS = np.arange(-240, 401, 20)
 PEAK = np.flatnonzero(OFFSETS == 0).item()
-RHYTHM = ("log_interval", "log_interval_change")
+RHYTHM = ("beats_found", "log_interval", "log_interval_change")
 SHAPE = (*(f"at_{offset}ms" for offset in OFFSETS), "log_height", "height_cv", "log_noise")
 
 
@@ -21,8 +21,9 @@ class Heartbeat(Extractor):
     """Heart rate, its variability and the median beat's shape, from each lead of a raw ECG.
 
     `ecg_beats` runs on each window alone, so other extractors can read the same signal. The block
-    `rhythm` has the columns of `hrv`, and two that need only two and three beats. The block `shape`
-    has the median beat as a share of its R peak, that peak's height, and how far beats differ.
+    `rhythm` has the columns of `hrv`, the number of beats, and two measures that need only two and
+    three of them. The block `shape` has the median beat as a share of its R peak, that peak's
+    height, and how far beats differ.
     """
 
     channels: Patterns | None = None
@@ -48,7 +49,7 @@ def _describe(batch: Signals, channel: int) -> Table:
         beats = None
         if (window := lead[row]) is not None:
             beats = detector.transform(window)["beats"]
-            own[row] = np.r_[_rhythm(beats), _shape(window, beats.start)]
+            own[row] = np.r_[len(beats.start), _rhythm(beats), _shape(window, beats.start)]
         pieces.append((beats, np.zeros(1), batch.duration[[row]]))
     nothing = (None, np.empty(0), np.empty(0))
     hrv = Hrv().transform(Events.cut([nothing, *pieces], sorted(TYPES)))

@@ -6,7 +6,7 @@ from scipy.linalg import logm
 from scipy.signal import csd
 
 import bodies
-from cabinbench import Signals, make
+from cabinbench import Signals, check, make
 from cabinbench_plugins.extractors.cospectra import LOADING
 
 RATE = 250
@@ -15,6 +15,11 @@ RATE = 250
 def columns(extractor, windows, channels, rate=RATE):
     table = make("extractor", extractor).transform(Signals.from_windows(windows, channels, rate))
     return dict(zip(table.columns, table.values.T))
+
+
+@pytest.mark.parametrize("name", ["cospectra", "heartbeat"])
+def test_it_keeps_the_contract(name):
+    assert check(name)[0].passed
 
 
 def test_a_segment_gives_the_logarithm_of_scipys_scaled_cospectrum():
@@ -30,7 +35,7 @@ def test_a_segment_gives_the_logarithm_of_scipys_scaled_cospectrum():
 
 def test_cospectra_pass_over_gaps_and_jolts_and_lack_what_cannot_be_had():
     windows = np.tile(np.random.default_rng(0).normal(size=(64 * 30, 2)), (5, 1, 1))
-    windows[1, 100:130, 0] = np.nan
+    windows[1, 100:130, 0] = windows[1, ::50, 1] = np.nan
     windows[2, 100:130, 0] += 1000
     windows[3], windows[4] = 0.1, np.nan
     found = columns("cospectra", windows, "ab", rate=64)
@@ -49,4 +54,5 @@ def test_heartbeat_finds_the_rate_and_the_t_wave_at_any_gain_and_polarity(second
     assert found["I_log_interval"][:2] == pytest.approx([np.log(800)] * 2, abs=0.03)
     assert found["I_at_240ms"][:2] == pytest.approx([0.35, 0.35], abs=0.05)
     assert np.diff(found["I_log_height"][:2]) == pytest.approx([np.log(1000)], abs=0.01)
+    np.testing.assert_equal(found.pop("I_beats_found"), [len(beats), len(beats), 0, np.nan])
     assert np.isnan(np.array(list(found.values()))[:, 2:]).all()
