@@ -5,12 +5,15 @@ Both get 100 trees, the same five folds and the same number of threads.
 
 import argparse
 
-from mlxtend.feature_selection import SequentialFeatureSelector
+from mlxtend.feature_selection import SequentialFeatureSelector, utilities
 from sklearn.ensemble import RandomForestClassifier
 
 from cabinbench import Context, Model, confusion, make, score
 from planted import planted
 from timing import compare, timed
+
+# mlxtend compares versions as text, and so takes 1.10 to be older than 1.4.
+utilities.sklearn_version = "1.9"
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rows", type=int, default=1500)

@@ -7,12 +7,15 @@ without its calibration, which a search by accuracy does not need.
 import argparse
 
 import numpy as np
-from mlxtend.feature_selection import SequentialFeatureSelector
+from mlxtend.feature_selection import SequentialFeatureSelector, utilities
 from threadpoolctl import threadpool_limits
 
 from cabinbench import Context, make
 from planted import planted
 from timing import compare, timed
+
+# mlxtend compares versions as text, and so takes 1.10 to be older than 1.4.
+utilities.sklearn_version = "1.9"
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rows", type=int, nargs="+", default=[300, 1000, 2000])

@@ -77,6 +77,7 @@ FUSIONS = {
     "gated": "gated:Gated",
 }
 CLASSIFIERS = {
+    "logistic": "logistic:Logistic",
     "svm": "svm:Svm",
     "forest": "forest:Forest",
     "boosting": "boosting:Boosting",

@@ -14,7 +14,7 @@ PIPELINES = [
     {
         "name": "kept",
         "selector": "mi[k=3]",
-        "fusion": "stacking[folds=2,estimators=[forest[n_estimators=3],logistic]]",
+        "fusion": "stacking[folds=2,estimators=[forest[n_estimators=3],logistic,tree]]",
         "classifier": "mlp[layers=1,units=4,epochs=60,learning_rate=0.05]",
     },
 ]

@@ -4,6 +4,7 @@ Never make these files anew. A new format gets a folder of its own, and the old 
 """
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,9 @@ import pandas as pd
 import pytest
 
 import cabinbench
+from cabinbench.models import foreign
+from cabinbench.models.bounds import check_bounds
+from estimators import outputs
 
 FORMATS = sorted(Path(__file__).parent.glob("format-?"))
 COMPONENTS = Path(__file__).parent / "format-1-components"
@@ -55,3 +59,18 @@ def test_every_component_of_format_1_opens_and_is_saved_again(name, tmp_path, mo
     pd.testing.assert_frame_equal(
         cabinbench.predict(tmp_path / "model", **case), found, check_exact=True
     )
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.InconsistentVersionWarning")
+def test_every_estimator_that_scikit_learn_1_9_saved_gives_what_it_gave():
+    with zipfile.ZipFile(Path(__file__).with_name("scikit-learn-1.9.1.zip")) as archive:
+        expected = json.loads(archive.read("outputs.json"))
+        with pytest.raises(cabinbench.InputError, match="passive_aggressive, which is not inst"):
+            foreign.loads(archive.read("PassiveAggressiveClassifier"))  # removed in 1.10
+        del expected["PassiveAggressiveClassifier"]
+        assert {"RandomForestClassifier", "LogisticRegression", "PCA"} < set(expected)
+        for name, values in expected.items():
+            estimator = foreign.loads(archive.read(name))
+            check_bounds(estimator)
+            assert estimator.get_params()
+            np.testing.assert_allclose(outputs(estimator), values, atol=1e-5, err_msg=name)

@@ -12,13 +12,13 @@ from importlib import import_module
 from typing import Any
 
 from cabinbench.errors import InputError
+from cabinbench.models import outdated
 from cabinbench.models.bounds import check_lightgbm_text
 
 TRUSTED = (
     *("collections.OrderedDict", "collections.defaultdict", "numpy.dtype", "numpy.dtypes"),
     *("numpy.random", "scipy.sparse", "sklearn", "torch.nn", "lightgbm", "xgboost"),
 )
-SCHEMA = "schema.json"
 
 
 def dumps(value: Any) -> bytes:
@@ -40,11 +40,16 @@ def loads(content: bytes, trusted: Collection[str] = ()) -> Any:
         if not isinstance(cls, type) or not f"{path_of(cls)}.".startswith(allowed):
             raise InputError(f"it holds {name}, which is no class of a plugin or an estimator")
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        schema = archive.read(SCHEMA).decode()
+        schema = archive.read(outdated.SCHEMA).decode()
     # skops writes text as JSON within JSON. LightGBM follows its indices as soon as it has them.
     for quoted in re.findall(r'"\\"tree\\\\nversion=[^\n]*"', schema):
         check_lightgbm_text(json.loads(json.loads(quoted)))
-    return _skops().loads(content, trusted=names)
+    if "TreeNode" in schema:
+        content = outdated.rewritten(content, outdated.with_present_trees)
+    with outdated.quietly():
+        value = _skops().loads(content, trusted=names)
+    outdated.complete(value)
+    return value
 
 
 def find(module: str, name: str) -> Any:

@@ -3,7 +3,6 @@
 It recorded no rates, ranges or digests of code, so none of these can be checked for it.
 """
 
-import io
 import json
 import sys
 import zipfile
@@ -14,9 +13,9 @@ from typing import Any
 
 from cabinbench.errors import InputError
 from cabinbench.libraries import is_library
-from cabinbench.models import classes, foreign, saving
+from cabinbench.models import classes, foreign, outdated, saving
+from cabinbench.models.decoding import blank
 from cabinbench.models.manifest import Layout, Manifest, ModelInputs, Origin, SavedDataset
-from cabinbench.models.state import blank
 from cabinbench.pipeline.pipeline import Pipeline
 from cabinbench.registry import code
 from cabinbench.registry.discovery import Registry
@@ -55,7 +54,7 @@ def _is_library(package: str) -> bool:
 def _with_formers(content: bytes, plugins: set[str]) -> bytes:
     """Return the skops file with a `Former` in the place of each object that is not a library's."""
 
-    def rewritten(node: dict[str, Any]) -> dict[str, Any]:
+    def with_former(node: dict[str, Any], _: dict[str, bytes]) -> dict[str, Any]:
         package = str(node.get("__module__")).partition(".")[0]
         ours = package in plugins or package.startswith(classes.OWN)
         if not ours or node.get("__loader__") != "ObjectNode":
@@ -65,13 +64,7 @@ def _with_formers(content: bytes, plugins: set[str]) -> bytes:
         both["content"] = [path, node.get("content", _json_node(None))]  # type: ignore[assignment]
         return node | {"__class__": Former.__name__, "__module__": __name__, "content": both}
 
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(buffer, "w") as new:
-        for name in set(old.namelist()) - {foreign.SCHEMA}:
-            new.writestr(name, old.read(name))
-        schema = json.loads(old.read(foreign.SCHEMA), object_hook=rewritten)
-        new.writestr(foreign.SCHEMA, json.dumps(schema, indent=0))
-    return buffer.getvalue()
+    return outdated.rewritten(content, with_former)
 
 
 def _json_node(value: str | None) -> dict[str, Any]:

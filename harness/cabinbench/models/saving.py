@@ -19,8 +19,9 @@ from cabinbench.errors import InputError, PluginError
 from cabinbench.models import classes, container
 from cabinbench.models.bounds import check_bounds
 from cabinbench.models.container import State
+from cabinbench.models.decoding import Decoder
+from cabinbench.models.encoding import Encoder
 from cabinbench.models.manifest import Manifest, SavedStep
-from cabinbench.models.state import Decoder, Encoder
 from cabinbench.pipeline.hosting import Hosted
 from cabinbench.pipeline.model import Model
 from cabinbench.pipeline.pipeline import Branch, Pipeline

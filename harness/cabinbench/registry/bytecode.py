@@ -10,7 +10,6 @@ from cabinbench.digests import digest
 
 LAYOUT = ("NOP", "EXTENDED_ARG")  # these come and go with line breaks and docstrings
 DESCRIPTIVE = ("__doc__", "__firstlineno__")
-JUMPS = {*dis.hasjrel, *dis.hasjabs}
 
 
 def code_digest(code: CodeType) -> str:
@@ -27,7 +26,7 @@ def code_digest(code: CodeType) -> str:
     def argument(each: dis.Instruction) -> object:
         if each.opcode in dis.hasconst:
             return _constant(code.co_consts[each.arg or 0])
-        if each.opcode in JUMPS:
+        if each.opcode in dis.hasjump:
             return bisect_left(offsets, each.argval)
         return each.argrepr or each.arg
 

@@ -7,6 +7,7 @@ differ from one process to the next.
 import copyreg
 import pickle
 import sys
+from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -25,6 +26,8 @@ BOOKKEEPING = {
     *("__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__", "__doc__"),
     *("__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"),
     *("__dataclass_fields__", "__dataclass_params__", "__warningregistry__"),
+    *("__annotate__", "__annotate_func__", "__annotations__", "__annotations_cache__"),
+    *("__conditional_annotations__", "__static_attributes__"),
 }
 # The generators behind `np.random.rand` and `random.random`, which each fit seeds anew.
 GENERATORS = {"numpy.random.mtrand": "_rand", "random": "_inst"}
@@ -94,9 +97,7 @@ class ContentDigest:
         found = []
         for name in sorted(values.keys() - BOOKKEEPING):
             self._trail.append(name)
-            # Python adds empty annotations to a class when somebody first asks for them.
-            if name != "__annotations__" or values[name]:
-                found.append((name, self._of(values[name])))
+            found.append((name, self._of(values[name])))
             self._trail.pop()
         return found
 
@@ -108,6 +109,8 @@ class ContentDigest:
             return "dict", self._each(value), self._each(value.values())
         if kind in (set, frozenset):
             return "set", sorted(map(self._of, value))
+        if kind is ForwardRef:
+            return value.__forward_arg__
         if isinstance(value, ModuleType):
             return self._module(value)
         if isinstance(value, type | FunctionType):
@@ -150,7 +153,7 @@ class ContentDigest:
             self.own_modules.add(value.__module__)
         if isinstance(value, type):
             bases = type(value), *value.__bases__
-            return value.__name__, self._each(bases), self._named(vars(value))
+            return value.__name__, self._each([*bases, _hints(value)]), self._named(vars(value))
         return self._function(value)
 
     def _function(self, function: FunctionType) -> object:
@@ -165,7 +168,7 @@ class ContentDigest:
         with self._reading(in_code=True):
             read = self._named(used)
         enclosed = dict(_filled(code.co_freevars, function.__closure__ or ()))
-        own = function.__defaults__, function.__kwdefaults__, function.__annotations__
+        own = function.__defaults__, function.__kwdefaults__, _hints(function)
         return (
             bytecode.code_digest(code),
             read,
@@ -213,6 +216,11 @@ class ContentDigest:
                 raise TypeError(f"its {type(value).__name__} hides its code")
             return module, recipe
         return self._each(list(part) if isinstance(part, Iterator) else part for part in recipe)
+
+
+def _hints(owner: type | FunctionType) -> dict[str, Any]:
+    """Its annotations, also those that name what only a type checker sees."""
+    return get_annotations(owner, format=Format.FORWARDREF)
 
 
 def _wrapped(value: Any) -> list[object] | None:

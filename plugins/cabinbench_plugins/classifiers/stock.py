@@ -5,13 +5,6 @@ from cabinbench import Choice, Float, Int, Register
 
 def register_all(register: Register) -> None:
     register(
-        "logistic",
-        "sklearn.linear_model:LogisticRegression",
-        defaults={"max_iter": 1000},
-        space={"C": Float(1e-3, 1e2, log=True)},
-        summary="Logistic regression.",
-    )
-    register(
         "random_forest",
         "sklearn.ensemble:RandomForestClassifier",
         space={"max_features": Choice("sqrt", "log2", 0.3), "min_samples_leaf": Int(1, 32, True)},

@@ -20,7 +20,7 @@ import cabinbench
 import kit
 from cabinbench import InputError, Predictor
 from cabinbench.models import saving
-from cabinbench.models.state import Encoder
+from cabinbench.models.encoding import Encoder
 from cabinbench.pipeline.pipeline import Pipeline
 from cabinbench.pipeline.preprocessing import Preprocessing
 from cabinbench.registry.catalogue import Catalogue

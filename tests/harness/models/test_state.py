@@ -15,8 +15,9 @@ import kit
 from cabinbench import InputError, Model
 from cabinbench.models import foreign
 from cabinbench.models.bounds import check_bounds
+from cabinbench.models.decoding import Decoder
+from cabinbench.models.encoding import Encoder
 from cabinbench.models.saving import HARNESS
-from cabinbench.models.state import Decoder, Encoder
 from cabinbench.registry.discovery import Registry, installed
 
 X = np.random.default_rng(0).normal(size=(60, 4))

@@ -2,7 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from mlxtend.feature_selection import SequentialFeatureSelector
+from mlxtend.feature_selection import SequentialFeatureSelector, utilities
 from sklearn.datasets import make_classification
 from sklearn.naive_bayes import GaussianNB
 
@@ -11,6 +11,9 @@ from cabinbench.contracts.report import Report
 from cabinbench_plugins.classifiers.forest import Forest
 from cabinbench_plugins.classifiers.lssvm import Lssvm
 from cabinbench_plugins.selectors.sequential import Sbs, Sffs, Sfs
+
+# mlxtend compares versions as text, and so takes 1.10 to be older than 1.4.
+utilities.sklearn_version = "1.9"
 
 EXACT = Lssvm(gamma="auto", calibrate=False, search_precision="float64")
 
