@@ -88,7 +88,7 @@ def source_digest(source: bytes | str) -> str:
     """The digest of Python code, whatever its comments, docstrings and layout."""
     try:
         tree = ast.parse(source)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return digest(source)
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):

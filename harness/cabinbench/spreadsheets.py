@@ -39,7 +39,7 @@ def write_table(table: "pd.DataFrame", path: Path | None) -> None:
         (_inert_table(table).to_csv if is_csv else table.to_parquet)(draft, index=False)
 
 
-def write_live(parts: Iterable["pd.DataFrame"], path: Path | None) -> None:
+def write_live(parts: "Iterable[pd.DataFrame]", path: Path | None) -> None:
     """Write a CSV table part by part, so that each row can be read as soon as it is known."""
     if sheet_type(path) != ".csv":
         raise InputError("a stream is written as it comes, so its output must be a .csv file")

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Annotated, Any, Protocol, TypeVar
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 import torch
@@ -37,7 +37,6 @@ __all__ = [
     "train",
 ]
 
-Net = TypeVar("Net", bound=nn.Module)
 Loss = Callable[[Tensor, Tensor], Tensor]
 # Annotations for a component's parameters: the share of rows held out, and of units dropped.
 Validation = Annotated[float, Field(ge=0, le=0.5)]
@@ -79,7 +78,7 @@ def options(component: object) -> dict[str, Any]:
     return {name: getattr(component, name) for name in _OPTIONS if hasattr(component, name)}
 
 
-def train(
+def train[Net: nn.Module](
     build: Callable[[], Net],
     inputs: Inputs,
     y: np.ndarray,
@@ -204,9 +203,9 @@ def _warm_cosine(progress: float, warm_up: float = 0.1) -> float:
     return (1 + math.cos(math.pi * (progress - warm_up) / (1 - warm_up))) / 2
 
 
-def _placed(net: Net, device: torch.device) -> Net:
+def _placed[Net: nn.Module](net: Net, device: torch.device) -> Net:
     if _takes_images(net):
-        net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        net.to(memory_format=torch.channels_last)
     return net.to(device)
 
 

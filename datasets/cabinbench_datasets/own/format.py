@@ -31,6 +31,6 @@ class Format:
     def missing_codes(self) -> list[float]:
         return [code for code in self.missing if not isinstance(code, str)]
 
-    def plain(self) -> "Format":
+    def plain(self) -> Format:
         """Return these options alone, without those of a subclass."""
         return Format(**{option.name: getattr(self, option.name) for option in fields(Format)})

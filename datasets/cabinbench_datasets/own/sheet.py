@@ -152,7 +152,7 @@ class Sheet:
         cells = self.cells[self.find(name)]
         try:
             cells = pc.utf8_trim_whitespace(cells.cast(pa.string()))
-        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        except pa.ArrowNotImplementedError, pa.ArrowInvalid:
             raise InputError(f"{self.path}: column '{name}' holds {cells.type}") from None
         return pc.if_else(pc.equal(cells, ""), None, cells)
 

@@ -20,7 +20,7 @@ def reading(path: Path, format: str) -> Iterator[None]:
     """Turn whatever a parser raises on a damaged file into a message that names the file."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except ModuleNotFoundError as error:
         raise InputError(f"{path} needs {error.name}: pip install 'cabinbench[formats]'") from None

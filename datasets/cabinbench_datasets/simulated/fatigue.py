@@ -74,7 +74,7 @@ class Voice:
     roughness: float  # multiplies jitter, shimmer and breath
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Voice":
+    def draw(cls, rng: np.random.Generator) -> Voice:
         pitch, tract = ((120, 1.0), (205, 1.15))[rng.integers(2)]
         return cls(*(np.array([pitch, tract, 5.0, 1.0]) * rng.lognormal(0, [0.1, 0.04, 0.1, 0.2])))
 

@@ -19,7 +19,6 @@ from typing import (
     Annotated,
     Any,
     Literal,
-    TypeVar,
     dataclass_transform,
     get_args,
     get_origin,
@@ -27,8 +26,6 @@ from typing import (
 )
 
 from cabinbench.errors import InputError, unknown
-
-Params = TypeVar("Params", bound=Mapping[str, Any])
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -49,7 +46,7 @@ class Parameters:
                 setattr(cls, name, _checking_first(method))
 
 
-def checked(owner: Callable[..., Any], params: Params) -> Params:
+def checked[Params: Mapping[str, Any]](owner: Callable[..., Any], params: Params) -> Params:
     """Return `params` unchanged if each is within the limits that a class or function declares.
 
     Otherwise raise an `InputError` that names the owner, the parameter and the limit.
@@ -133,7 +130,7 @@ def _check(validator: Any, value: Any, where: str) -> None:
     try:
         # As JSON, a list passes for a tuple and NumPy's numbers for Python's, but "3" not for 3.
         written = json.dumps(value, default=lambda array: array.tolist())
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         return  # it holds an object, such as a function or a `choose[...]` that is not yet decided
     try:
         validator.validate_json(written, strict=True)

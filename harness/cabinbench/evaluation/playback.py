@@ -27,14 +27,14 @@ class Playback:
     step: float
 
     @classmethod
-    def of(cls, data: Loaded, rows: np.ndarray) -> "Playback":
+    def of(cls, data: Loaded, rows: np.ndarray) -> Playback:
         """Of the recordings that these scored samples lie in."""
         source = data.source
         assert isinstance(source, Recorded) and source.window
         window, step = source.window, source.step or source.window
         recordings = data.scored[IDS].iloc[np.sort(rows)].drop_duplicates("_at").sort_values("_at")
         starts = [
-            np.concatenate([[], *(window_starts(*span, window, step) for span in spans)])
+            np.concatenate([[], *(window_starts(a, b, window, step) for a, b in spans)])
             for spans in (source.recordings.covered[at] for at in recordings["_at"])
         ]
         start = np.concatenate(starts)

@@ -47,7 +47,7 @@ class Backend(Protocol):
 class Worker:
     """One worker process, and the job that it is doing."""
 
-    def __init__(self, messages: SimpleQueue[tuple["Worker", str, Ending]]) -> None:
+    def __init__(self, messages: SimpleQueue[tuple[Worker, str, Ending]]) -> None:
         environment = os.environ | dict.fromkeys([*THREAD_VARIABLES, "NUMBA_NUM_THREADS"], "1")
         environment |= {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         self.process = subprocess.Popen(
@@ -94,7 +94,7 @@ class Worker:
             assert self.process.stdin
             self.process.stdin.close()
 
-    def _listen(self, messages: SimpleQueue[tuple["Worker", str, Ending]]) -> None:
+    def _listen(self, messages: SimpleQueue[tuple[Worker, str, Ending]]) -> None:
         assert self.process.stdout
         try:
             with self.process.stdout, suppress(EOFError, pickle.UnpicklingError):

@@ -87,7 +87,7 @@ def save_fold(
 
 def _replay_parts(
     replay: Replay, classes: np.ndarray, seed: int, fold: int
-) -> dict[str, "pa.Table"]:
+) -> "dict[str, pa.Table]":
     import pyarrow as pa
 
     def columns(table: "pd.DataFrame") -> dict[str, object]:

@@ -14,7 +14,7 @@ class Task:
     """A stored node that the cache lacks."""
 
     node: Node[object]
-    needs: list["Task"] = field(default_factory=list)
+    needs: list[Task] = field(default_factory=list)
     reads: Sequence[Node[object]] = ()  # also those that are cached
     wanted: bool = False  # whether its value comes back
     # How many tasks of its level the whole matrix has, cached or not. With fewer than there are

@@ -112,7 +112,7 @@ class Matrix:
     objects: Mapping[str, object] = field(default_factory=dict)  # from Python, by their names
 
     @classmethod
-    def read(cls, source: str | Path | Mapping[str, Any] | None, **flags: Any) -> "Matrix":
+    def read(cls, source: str | Path | Mapping[str, Any] | None, **flags: Any) -> Matrix:
         """From a TOML file or a mapping, whose values `flags` replace."""
         flags = {name: value for name, value in flags.items() if value is not None}
         written, folder = dict(source) if isinstance(source, Mapping) else {}, Path.cwd()

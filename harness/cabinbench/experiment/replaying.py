@@ -84,7 +84,7 @@ class Replayed(Node[Outcome]):
     def compute(self, evaluator: Evaluator) -> Outcome:
         outcome, plays = evaluator.get(self.scored), self.plays
         if isinstance(tuned := self.scored, Tuned) and outcome.tuning:
-            chosen = tuned.blueprint.settle(given(outcome.tuning["chosen"]))  # type: ignore[arg-type]
+            chosen = tuned.blueprint.settle(given(outcome.tuning["chosen"]))
             plays = self._plays(chosen.assemble(), tuned.builder(evaluator), evaluator)
         outline, played = evaluator.get(self.fold.design).outline, evaluator.get(plays[0])
         rule, notes = self.search.choose(plays[1:], outline, evaluator)

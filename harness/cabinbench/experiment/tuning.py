@@ -161,7 +161,7 @@ class Tuned(Node[Outcome]):
         )
         return self.blueprint.settle(given(best)).assemble(), record, trials.seconds
 
-    def on(self, fold: Fold) -> "Tuned":
+    def on(self, fold: Fold) -> Tuned:
         """The same search within another fold, for `choose`."""
         other = copy(self)
         other.fold, other.inner = fold, InnerSplits(fold, self.search.inner_folds)
@@ -174,7 +174,7 @@ class Tuned(Node[Outcome]):
     def _inner_folds(self, evaluator: Evaluator) -> list[InnerFold]:
         return [InnerFold(self.inner, number) for number in range(len(evaluator.get(self.inner)))]
 
-    def _study(self, trials: "Trials", opening: list[Params]) -> None:
+    def _study(self, trials: Trials, opening: list[Params]) -> None:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)

@@ -104,7 +104,7 @@ def _reachable(owner: type) -> list[Any]:
     for holder in holders:
         for value in list(vars(holder).values()):
             if isinstance(value, ModuleType) and _is_plugin_package(value.__name__):
-                more = [value]
+                more: list[Any] = [value]
             elif _is_plugins(value):
                 found[id(value)] = value
                 more = [sys.modules.get(value.__module__), value]

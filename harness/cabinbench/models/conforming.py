@@ -190,6 +190,7 @@ def out_of_range(source: Source, inputs: ModelInputs) -> list[list[str]]:
         and (lasting := durations(source, source.index)) is not None
     ):
         shortest, longest = inputs.durations
-        for row in np.flatnonzero((LONGER * lasting < shortest) | (lasting > LONGER * longest)):
+        unusual = (LONGER * lasting < shortest) | (lasting > LONGER * longest)
+        for row in np.flatnonzero(unusual).tolist():
             marks[row].append("duration")
     return marks

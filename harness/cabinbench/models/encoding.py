@@ -160,6 +160,7 @@ class Encoder:
     def _component(self, value: Any, entry: Entry, at: str) -> dict[str, Any]:
         cls = type(value)
         self.owners.append(cls)
+        learned: dict[str, Any]
         if self._is_foreign(value):
             given = value.get_params(deep=False) if hasattr(value, "get_params") else {}
             parameters = {name: v for name, v in given.items() if _is_plain(v)}
@@ -179,7 +180,7 @@ class Encoder:
         """Note the step, once for all components that are alike, and return its id."""
         if entry.target not in self.codes:
             self.codes[entry.target] = code_of(entry)
-        found = {
+        found: dict[str, Any] = {
             "kind": entry.kind,
             "name": entry.name,
             "parameters": parameters,
@@ -191,7 +192,8 @@ class Encoder:
         alike = [step for step in self.state.steps if step.name == entry.name]
         for step in alike:
             # As text, since 1 equals 1.0 and True.
-            same = repr(step) == repr(SavedStep(id=step.id, **found | {"state": step.state}))
+            fields: dict[str, Any] = found | {"state": step.state}
+            same = repr(step) == repr(SavedStep(id=step.id, **fields))
             if same and (step.state == keys or not (step.state and keys)):
                 step.state[:] = step.state or keys
                 return step.id

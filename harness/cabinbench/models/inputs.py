@@ -85,7 +85,7 @@ class Intake:
         own_file = "path" in takes and (takes["path"].required or path.is_dir())
         if not own_file and len(signals) == len(self.inputs.modalities) and path.is_file():
             describer = _describer(resolver)
-            plain = describer.load().plain_logs(signals, paths)  # type: ignore[attr-defined]
+            plain = describer.load().plain_logs(signals, paths)
             return built(describer.name, plain, inputs=list(map(str, paths)))
         if "path" not in takes:
             raise InputError(

@@ -105,7 +105,7 @@ class Manifest(Record):
         return alarm
 
     @classmethod
-    def checked(cls, written: Any) -> "Manifest":
+    def checked(cls, written: Any) -> Manifest:
         try:
             return cls.model_validate(written)
         except ValidationError as error:

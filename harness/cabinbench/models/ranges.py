@@ -60,7 +60,7 @@ class Range(Record):
     stepped: bool
     stretches: list[Stretches]
 
-    def at_any_level(self) -> "Range":
+    def at_any_level(self) -> Range:
         """Return the range for a model that centres each driver, and so minds no offset."""
         everywhere = {"level": (-np.inf, np.inf)}
         stretches = [each.model_copy(update=everywhere) for each in self.stretches]

@@ -168,7 +168,10 @@ def _alarm(
     rule, notes = search.choose(trials, outline, evaluator)
     for note in notes:
         print(f"Note: {note}", file=sys.stderr)
-    about = {"positive": outline.positive, "false_alarms_per_hour": search.false_alarms_per_hour}
+    about: dict[str, Any] = {
+        "positive": outline.positive,
+        "false_alarms_per_hour": search.false_alarms_per_hour,
+    }
     return SavedAlarm(**about, **asdict(rule)) if rule else None
 
 

@@ -55,5 +55,5 @@ def of_torch(name: str) -> Any:
     return found or next((cls for cls in layers if cls.__name__ == name), None)
 
 
-def _subclasses(cls: type) -> list[type]:
+def _subclasses(cls: type[object]) -> list[type]:
     return [cls, *(each for child in cls.__subclasses__() for each in _subclasses(child))]

@@ -37,7 +37,7 @@ class Blueprint:
         found = walk(self.parts)
         return any(isinstance(part, Choose) or getattr(part, "space", None) for part in found)
 
-    def settle(self, ask: Ask) -> "Blueprint":
+    def settle(self, ask: Ask) -> Blueprint:
         """With every choice made, and every tuned parameter set, as `ask` says."""
         parts = {axis: settle(part, axis, ask) for axis, part in self.parts.items()}
         return replace(

@@ -57,7 +57,7 @@ def watching(
         yield
         return
     witness = _witnesses.pop(code, None)
-    before = witness and witness.answers()
+    before = witness.answers() if witness else None
     yield
     if witness and code not in _guilty and _shares_state(before, witness):
         # A shared model that each fit starts anew does no harm.

@@ -44,7 +44,7 @@ class FoldData:
     blanked: Mapping[str, Data] = field(default_factory=dict)
     logs: tuple[StageLog, ...] = ()
 
-    def map(self, change: Callable[[Data], Data]) -> "FoldData":
+    def map(self, change: Callable[[Data], Data]) -> FoldData:
         test, calibration = (
             None if X is None else change(X) for X in (self.test, self.calibration)
         )

@@ -51,7 +51,7 @@ def check_rows_are_independent(stage: Stage, X: Data, result: Data, context: Con
         """Whether copies of the stage answer alike, unless they were shown different rows first."""
         try:
             twins = [deepcopy(stage) for _ in range(3)]
-        except (TypeError, RuntimeError, pickle.PickleError):
+        except TypeError, RuntimeError, pickle.PickleError:
             return False
         first, same, _ = (asked(x, whom=t) for x, t in zip((everyone, everyone, copies), twins))
         if moved(same, first):

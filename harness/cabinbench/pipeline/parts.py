@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 from cabinbench.contracts.space import Choice, Dimension
 from cabinbench.registry.configured import Choose, Configured, Group
@@ -19,8 +19,8 @@ class Parallel(Group["Part"]):
     """Parts that each get the same input: `a&b`."""
 
 
-Link: TypeAlias = Configured | str
-Part: TypeAlias = "Link | float | Chain | Parallel | Choose[Part] | Mapping[str, Part] | None"
+type Link = Configured | str
+type Part = Link | float | Chain | Parallel | Choose[Part] | Mapping[str, Part] | None
 # Gives the value of a named dimension. The default is None for a `choose`, which has none.
 Ask = Callable[[str, Dimension, tuple[object] | None], Any]
 

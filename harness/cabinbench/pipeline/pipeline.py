@@ -88,7 +88,7 @@ class Pipeline:
         layouts: Mapping[str, StreamLayout],
         labels: FoldLabels,
         budget: Budget,
-    ) -> "Pipeline":
+    ) -> Pipeline:
         """A fitted copy. `inputs` has each branch's rows after its stateless extractors."""
         branches, outputs = [], []
         for branch, data in zip(self.branches, inputs, strict=True):

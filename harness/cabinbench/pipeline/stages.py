@@ -28,7 +28,7 @@ class Stage:
     axes: ClassVar[tuple[str, ...]] = ()
     # Whether applying it again costs less than reading its output from the cache.
     cheap: ClassVar[bool] = False
-    _by_axis: ClassVar[dict[str, type["Stage"]]] = {}
+    _by_axis: ClassVar[dict[str, type[Stage]]] = {}
 
     def __init_subclass__(cls) -> None:
         Stage._by_axis |= dict.fromkeys(cls.axes, cls)
@@ -39,7 +39,7 @@ class Stage:
         self.components = components_in(choice)
 
     @staticmethod
-    def of(axis: str, choice: Configured | str) -> "Stage":
+    def of(axis: str, choice: Configured | str) -> Stage:
         """The unfitted stage that carries out this value of an axis."""
         return Stage._by_axis[axis](axis, choice)
 

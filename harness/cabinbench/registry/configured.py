@@ -7,7 +7,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from cabinbench import tracing
 from cabinbench.contracts.space import Dimension
@@ -18,19 +18,18 @@ from cabinbench.registry.discovery import use_files
 from cabinbench.registry.held import Held
 from cabinbench.store.records import Access
 
-T_co = TypeVar("T_co", covariant=True)
 FOLDER = re.compile("path|folder|dir|root|model|data")
 
 
 @dataclass(frozen=True)
-class Group(Generic[T_co]):
+class Group[T]:
     """Several values or components that stand where one could."""
 
-    members: tuple[T_co, ...]
+    members: tuple[T, ...]
 
 
 @dataclass(frozen=True)
-class Choose(Group[T_co]):
+class Choose[T](Group[T]):
     """Alternatives among which the inner folds pick, each with the text that names it."""
 
     labels: tuple[str, ...] = field(compare=False)

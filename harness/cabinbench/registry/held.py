@@ -51,7 +51,7 @@ class Imports:
     sources: Mapping[str, str]  # the digest of each other file, by path
 
     @classmethod
-    def of(cls, modules: Collection[str]) -> "Imports":
+    def of(cls, modules: Collection[str]) -> Imports:
         found = code.closure([], {}, modules)
         libraries = code.library_versions(found.libraries)
         return cls(frozenset(modules), libraries, code.source_digests(found.sources))
@@ -73,7 +73,7 @@ class Held:
     file: Path | str | None = field(default=None, compare=False)
 
     @classmethod
-    def of(cls, name: str, value: object) -> "Held":
+    def of(cls, name: str, value: object) -> Held:
         """The object as it is now."""
         content = ContentDigest(value, name)
         imports = Imports.of(content.modules)
@@ -89,7 +89,7 @@ class Held:
             return original.value
         return _load(str(self.file))
 
-    def for_another_machine(self) -> "Held":
+    def for_another_machine(self) -> Held:
         """With a `Path`, which travels with its content."""
         return replace(self, original=None, file=self.original.file if self.original else None)
 

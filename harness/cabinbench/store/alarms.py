@@ -85,7 +85,7 @@ class Timeline:
     @classmethod
     def of(
         cls, windows: "pd.DataFrame", p: np.ndarray, positive: "pd.DataFrame", step: float
-    ) -> "Timeline":
+    ) -> Timeline:
         """From tables of windows and of `positive` stretches: `recording`, `start` and `end`."""
         numbers, names = windows["recording"].factorize()
         events = positive[positive["end"] - positive["start"] >= SHORTEST_EVENT - TICK]
@@ -94,7 +94,7 @@ class Timeline:
         return cls(numbers, windows["end"].to_numpy(float), p, step, owners, *edges)
 
     @classmethod
-    def joined(cls, parts: Sequence["Timeline"]) -> "Timeline":
+    def joined(cls, parts: Sequence[Timeline]) -> Timeline:
         """The recordings of several timelines, one after another."""
         offsets = np.cumsum([0, *(part.recordings for part in parts)])
         columns = (

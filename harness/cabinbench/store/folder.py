@@ -55,7 +55,7 @@ class Store:
         self._noted: set[str] = set()  # the files whose state this run has written down
 
     @classmethod
-    def create(cls, folder: str | Path) -> "Store":
+    def create(cls, folder: str | Path) -> Store:
         """Open a store for writing, and make it if there is none."""
         marker = Path(folder) / "store.json"
         if Path(folder).is_file():
@@ -114,11 +114,11 @@ class Store:
     def is_done(self, row: RowRecord, seed: int, fold: int) -> bool:
         try:
             done = _read(self.fold_file(row, "folds", seed, fold))["status"] == "ok"
-        except (FileNotFoundError, InputError):
+        except FileNotFoundError, InputError:
             return False
         return done and self.fold_file(row, "predictions", seed, fold).exists()
 
-    def add_table(self, table: TableRecord, samples: Callable[[], "pa.Table"]) -> None:
+    def add_table(self, table: TableRecord, samples: "Callable[[], pa.Table]") -> None:
         """Save a table. Its id settles the samples, so only what is said of them is updated."""
         path = self.folder / "tables" / f"{table['id']}.json"
         if not self.samples(table["id"]).exists():
@@ -191,7 +191,9 @@ class Store:
         with self._lock:
             latest = self.latest()
             latest["date"] = datetime.now(UTC).isoformat()
-            latest["ingredients"] |= displaced(latest["ingredients"], ingredients) | ingredients
+            latest["ingredients"] |= displaced(latest["ingredients"], ingredients) | dict(
+                ingredients
+            )
             latest["files"] |= files
             _write(self.folder / "latest.json", latest)
         self._noted.update(files)

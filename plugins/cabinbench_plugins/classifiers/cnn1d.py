@@ -81,7 +81,7 @@ class Cnn1d(Classifier):
         """The samples without their history."""
         return batch.tail(batch.duration - self.history) if self.history else batch
 
-    def _net(self, windows: training.Arrays) -> "Net":
+    def _net(self, windows: training.Arrays) -> Net:
         branches = [Branch(array.shape[1], self.width) for array in windows.arrays]
         for branch, array in zip(branches, windows.arrays):
             branch.fit_scales(torch.from_numpy(array))
@@ -90,7 +90,7 @@ class Cnn1d(Classifier):
 
 
 class Net(nn.Module):
-    def __init__(self, branches: list["Branch"], head: nn.Module) -> None:
+    def __init__(self, branches: list[Branch], head: nn.Module) -> None:
         super().__init__()
         self.branches, self.head = nn.ModuleList(branches), head
 

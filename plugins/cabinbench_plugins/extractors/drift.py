@@ -40,7 +40,7 @@ class Drift(Extractor):
         pasts = [0, *(self.history / RATIO**power for power in reversed(range(self.scales)))]
         starts = [first_points(batch, self.history - past) for past in pasts]
         points = np.round(batch.rate * self.smoothing).clip(2).astype(int)
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for channel in matching(batch, self.channels):
             values = batch.values[:, channel].astype(float)
             values[np.isinf(values)] = np.nan

@@ -53,7 +53,7 @@ class EyeClosure(Extractor):
             blink_rate = 60 * len(start) / (seen.sum() / rate)
             duration = (end - start).mean() if len(start) else np.nan
         yawns = (_spells(time, mouth > self.yawn, rate) > self.yawn_seconds - 1e-6).sum()
-        return [perclos, mean, longest, blink_rate, duration, yawns]
+        return [perclos, mean, longest, blink_rate, duration, float(yawns)]
 
 
 def _spells(time: np.ndarray, holds: np.ndarray, rate: float) -> np.ndarray:

@@ -70,7 +70,7 @@ class Gated(Fusion):
         parts = replace(blocks, matrix=scaled.astype(np.float32)).by_modality()
         return training.Arrays(*parts.values())
 
-    def _net(self, columns: list[int]) -> "Net":
+    def _net(self, columns: list[int]) -> Net:
         unit = GatedUnit(columns, self.units, self.dropout, self.modality_dropout)
         return Net(unit, nn.Linear(self.units, len(self.classes_)))
 

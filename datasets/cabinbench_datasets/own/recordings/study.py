@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,9 +27,6 @@ from cabinbench_datasets.own.times import seconds
 from cabinbench_datasets.readers import Tables
 from cabinbench_datasets.readers.common import reading
 
-T = TypeVar("T")
-S = TypeVar("S", bound=Source)
-
 
 class Key(NamedTuple):
     """A subject and a recording. A part that is None was not stated, and stands for all."""
@@ -41,10 +38,10 @@ class Key(NamedTuple):
         named = [f"{role} '{name}'" for role, name in self._asdict().items() if name is not None]
         return ", ".join(named) or "the study"
 
-    def widenings(self) -> list["Key"]:
+    def widenings(self) -> list[Key]:
         return [self, Key(self.subject, None), Key(None, self.recording), Key(None, None)]
 
-    def within(self, known: Mapping["Key", T]) -> T | None:
+    def within[T](self, known: Mapping[Key, T]) -> T | None:
         """Return the entry of this recording, else of its subject, its name, or the study."""
         return next((known[key] for key in self.widenings() if key in known), None)
 
@@ -161,7 +158,7 @@ class Study:
             raise InputError(f"{file.path} gives no start date; set 'offset' instead of 'time'")
         return offset + contents.zero
 
-    def on_own_clock(self, file: Found, source: S) -> S:
+    def on_own_clock[S: Source](self, file: Found, source: S) -> S:
         """Return the source with the time and offset that a device file gives its rows.
 
         Annotations and labelling channels move with the file's signals, unless the source sets a

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import TypeVar, cast
+from typing import cast
 
 from cabinbench.data.outline import Outline
 from cabinbench.experiment.graph.audits import FeatureAudit
@@ -23,8 +23,6 @@ from cabinbench.experiment.graph.preprocessed import PreprocessedModality
 from cabinbench.pipeline.fitting import FoldData
 from cabinbench.pipeline.pipeline import Branch, Pipeline
 from cabinbench.pipeline.stages import Stage
-
-T = TypeVar("T")
 
 
 class GraphBuilder:
@@ -107,7 +105,7 @@ class GraphBuilder:
             node = self._once((node, stage.key, setting), make)
         return node
 
-    def _once(self, name: Hashable, make: Callable[[], T]) -> T:
+    def _once[T](self, name: Hashable, make: Callable[[], T]) -> T:
         if name not in self._made:
             self._made[name] = make()
         return cast(T, self._made[name])

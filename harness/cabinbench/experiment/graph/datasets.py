@@ -35,7 +35,7 @@ class Load(Node["Loaded"]):
     def compute(self, evaluator: Evaluator) -> "Loaded":
         return self.read(evaluator, CacheShelf(self, evaluator))
 
-    def read(self, evaluator: Evaluator, shelf: "CacheShelf") -> "Loaded":
+    def read(self, evaluator: Evaluator, shelf: CacheShelf) -> "Loaded":
         from cabinbench.evaluation.loaded import Loaded
 
         dataset = instantiate(self.dataset)

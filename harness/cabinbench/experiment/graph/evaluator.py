@@ -4,20 +4,18 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 from cabinbench import tracing
 from cabinbench.cache import Cache, Cached
 from cabinbench.digests import digest
 from cabinbench.registry.code import harness_digest
 
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
 MEMORY_BYTES = 2**29
 WORTH_KEEPING_SECONDS = 0.5
 
 
-class Node(Generic[T_co]):
+class Node[T]:
     """A value that is named by a key of everything that it depends on."""
 
     # Whether it is a task of its own, and goes to the cache. The others are cheap to make again.
@@ -40,11 +38,11 @@ class Node(Generic[T_co]):
         """Nodes of one level run side by side. With fewer than cores, each gets more threads."""
         return type(self).__name__
 
-    def needs(self) -> Sequence["Node[object]"]:
+    def needs(self) -> Sequence[Node[object]]:
         """The nodes whose values `compute` asks for."""
         return ()
 
-    def compute(self, evaluator: "Evaluator") -> T_co:
+    def compute(self, evaluator: Evaluator) -> T:
         raise NotImplementedError
 
 
@@ -68,7 +66,7 @@ class Evaluator:
         self._size = 0
         self._thrifty = False
 
-    def get(self, node: Node[T]) -> T:
+    def get[T](self, node: Node[T]) -> T:
         found = self.traced(node)
         if node.passes_trace:
             tracing.add(found.trace)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cabinbench.contracts.context import Context
-from cabinbench.experiment.graph.evaluator import Evaluator, Node, T_co
+from cabinbench.experiment.graph.evaluator import Evaluator, Node
 from cabinbench.experiment.graph.features import Features, View
 from cabinbench.experiment.graph.folds import Fold, Membership
 from cabinbench.experiment.graph.machine import Machine
@@ -101,7 +101,7 @@ class Joined(Node[FoldData]):
         return join_fold(self.branches, list(map(evaluator.get, self.outputs)), self.blanks)
 
 
-class StageFit(Node[T_co]):
+class StageFit[T](Node[T]):
     """A node that fits one stage in one fold."""
 
     fits = True

@@ -40,7 +40,7 @@ class Preprocess(Node[Derived]):
 
     def __init__(
         self,
-        whole: "PreprocessedModality",
+        whole: PreprocessedModality,
         numbers: range,
         content: object,
         shelved: str | None,

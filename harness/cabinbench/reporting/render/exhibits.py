@@ -204,7 +204,7 @@ def _tuning(row: BoardRow) -> Iterator[Chart]:
     lines = []
     for study in studies[:CURVES]:
         done = [(n, t) for n, t in enumerate(study["trials"], 1) if t["state"] == "complete"]
-        best = accumulate((trial["score"] for _, trial in done), max)
+        best = accumulate((trial["score"] or 0.0 for _, trial in done), max)
         lines.append(("best so far", _thinned([number for number, _ in done], list(best))))
     if studies:
         states = Counter(trial["state"] for study in studies for trial in study["trials"])

@@ -16,7 +16,7 @@ class LeaderboardFrame(pd.DataFrame):
     _board: Board | None = None
 
     @classmethod
-    def of(cls, board: Board) -> "LeaderboardFrame":
+    def of(cls, board: Board) -> LeaderboardFrame:
         frame = cls(records(board))
         frame._board = board
         return frame

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,8 +22,6 @@ from cabinbench.store.records import (
     widest,
 )
 
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 Scores = dict[str, float | None]  # by column
 Bounds = tuple[float, float]  # of a 95% interval
 GroupScores = Mapping[str, float | Bounds | None]  # by column; NAME_ci holds NAME's interval
@@ -232,7 +229,7 @@ def distinct_findings(findings: Iterable[Finding]) -> list[Finding]:
     return list({finding["message"]: finding for finding in findings}.values())
 
 
-def grouped(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+def grouped[Key, Value](pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
     """The values of each key, in the order of first appearance."""
     groups: dict[Key, list[Value]] = {}
     for key, value in pairs:

@@ -86,7 +86,7 @@ class Forest(Classifier):
 
     def subset_predictor(
         self, X: np.ndarray, y: np.ndarray, splits: Splits, context: Context = Context()
-    ) -> "ForestSubsets":
+    ) -> ForestSubsets:
         return ForestSubsets(self, X, y, splits, context)
 
     def _rules(self, n_classes: int, width: int) -> Rules:

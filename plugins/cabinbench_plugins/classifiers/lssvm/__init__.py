@@ -72,7 +72,7 @@ class Lssvm(Classifier):
 
     def subset_predictor(
         self, X: np.ndarray, y: np.ndarray, splits: Splits, context: Context = Context()
-    ) -> "LssvmSubsets":
+    ) -> LssvmSubsets:
         return LssvmSubsets(self, X, y, splits, context)
 
 

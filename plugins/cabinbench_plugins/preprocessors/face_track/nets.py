@@ -67,7 +67,7 @@ class Square:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(pixels, matrix, (size, size), flags=flags)
 
-    def point(self, within: "complex | np.ndarray", size: int) -> np.ndarray:
+    def point(self, within: complex | np.ndarray, size: int) -> np.ndarray:
         """Return where points of a cut of this size lie in the picture."""
         return self.centre + (np.asarray(within) / size - (0.5 + 0.5j)) * self.side
 
