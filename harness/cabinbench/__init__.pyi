@@ -1,12 +1,13 @@
 # The public API. This file is also read at run time, to import each name on first use.
 
+from .api.demonstration import demo as demo
 from .api.features import features as features
 from .api.fetching import fetch as fetch
 from .api.inspection import inspect as inspect
 from .api.listing import components as components
 from .api.preprocessing import preprocess as preprocess
 from .api.pruning import prune as prune
-from .api.running import demo as demo, dry_run as dry_run, run as run
+from .api.running import dry_run as dry_run, run as run
 from .authoring.conformance import check as check
 from .authoring.scaffold import new_plugin as new_plugin
 from .cache import cache_usage as cache_usage, prune_cache as prune_cache

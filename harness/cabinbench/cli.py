@@ -33,9 +33,9 @@ Show = Annotated[Texts, Option(help="More columns, such as macro_recall, log_los
 @app.command()
 def demo(out: Path = Path("runs/demo"), jobs: Jobs = None) -> None:
     """Run a small matrix on simulated drivers: no download, no config."""
-    from cabinbench.api.running import DEMO
+    from cabinbench.api import demonstration
 
-    _run(DEMO, out, "table", None, jobs=jobs)
+    print(demonstration.summary(demonstration.demo(out, jobs=jobs), out))
 
 
 def _with_axes(*names: str) -> Callable[[Command], Command]:

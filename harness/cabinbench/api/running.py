@@ -17,12 +17,6 @@ if TYPE_CHECKING:
 
 Source = str | Path | Mapping[str, Any] | None
 WIDEST = 40  # characters in a cell of a preview
-DEMO = {
-    "dataset": "distraction_sim[drivers=10,step=0.5]",
-    "protocol": ["subject", "random"],
-    "selector": ["none", "mi[k=12]"],
-    "classifier": ["logistic", "knn", "majority"],
-}
 
 
 @dataclass(frozen=True)
@@ -74,11 +68,6 @@ def run(matrix: Source = None, *, out: str | Path, **keys: Any) -> "pd.DataFrame
     from cabinbench.reporting.boards import leaderboard
 
     return leaderboard(out, tables=complete(matrix, out, **keys).tables)
-
-
-def demo(out: str | Path = "runs/demo", **keys: Any) -> "pd.DataFrame":
-    """Run a small matrix on simulated drivers."""
-    return run(DEMO, out=out, **keys)
 
 
 def complete(matrix: Source, out: str | Path, **keys: Any) -> Finished:

@@ -11,6 +11,7 @@ pydantic is imported only when a parameter with limits is given a value other th
 import inspect
 import json
 import re
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from typing import (
     Annotated,
     Any,
     Literal,
+    TypeAliasType,
     dataclass_transform,
     get_args,
     get_origin,
@@ -81,14 +83,24 @@ def check_limits(limits: str, value: Any, where: str) -> None:
         _check(SchemaValidator(json.loads(limits)), value, where)
 
 
+def declared_by(owner: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Return a class's or function's parameters, also if only a type checker knows their types."""
+    return inspect.signature(owner, annotation_format=Format.FORWARDREF).parameters
+
+
 def annotations(owner: Any) -> dict[str, Any]:
     """Return the annotations of a function, or of a class and its constructor, with limits."""
     hints: dict[str, Any] = {}
     constructor = owner.__init__
     for annotated in (owner, constructor) if isinstance(owner, type) else (owner,):
         with suppress(NameError, TypeError):  # names that only a type checker sees
-            hints |= get_type_hints(annotated, include_extras=True)
-    return hints
+            hints |= get_type_hints(annotated, include_extras=True, format=Format.FORWARDREF)
+    return {name: unaliased(hint) for name, hint in hints.items()}
+
+
+def unaliased(hint: Any) -> Any:
+    """Return the type that a `type` statement names, or any other as it is."""
+    return unaliased(hint.__value__) if isinstance(hint, TypeAliasType) else hint
 
 
 def _checking_first(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -103,7 +115,7 @@ def _checking_first(method: Callable[..., Any]) -> Callable[..., Any]:
 @cache
 def _limited(owner: Callable[..., Any]) -> dict[str, Any]:
     """Return the default of each parameter that has limits."""
-    hints, declared = annotations(owner), inspect.signature(owner).parameters
+    hints, declared = annotations(owner), declared_by(owner)
     return {
         name: parameter.default
         for name, parameter in declared.items()

@@ -4,7 +4,6 @@ A component has its registered name. A plugin's helper class has its own name, a
 among what the module of its component imports.
 """
 
-import inspect
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from cabinbench.contracts.components import Adapter, Extractor, Fusion, Preprocessor
+from cabinbench.contracts.parameters import declared_by
 from cabinbench.errors import InputError
 from cabinbench.libraries import is_library
 from cabinbench.models import foreign
@@ -124,7 +124,7 @@ def _is_plugin_package(module: str) -> bool:
 
 
 def parameter_names(cls: type) -> list[str]:
-    declared = inspect.signature(cls).parameters.values()
+    declared = declared_by(cls).values()
     return [
         each.name for each in declared if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
     ]

@@ -1,11 +1,11 @@
 """What the estimators of other libraries need, beyond scikit-learn's `fit` and `predict`."""
 
-import inspect
 import sys
 from functools import cache
 from typing import Any
 
 from cabinbench.contracts.context import Context
+from cabinbench.contracts.parameters import declared_by
 
 # What libraries call one thing. The first that an estimator has gets the run's value.
 SEEDS = ("random_state", "random_seed", "seed")
@@ -65,4 +65,4 @@ def _estimators(component: Any) -> list[Any]:
 
 @cache
 def _optional(cls: type) -> list[str]:
-    return [name for name, p in inspect.signature(cls).parameters.items() if p.default is None]
+    return [name for name, p in declared_by(cls).items() if p.default is None]

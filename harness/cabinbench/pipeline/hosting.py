@@ -1,6 +1,5 @@
 """How the harness calls a component: seeded, within its budget, and with gaps filled."""
 
-import inspect
 import random
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 from cabinbench import tracing
 from cabinbench.contracts.blocks import Blocks
 from cabinbench.contracts.context import Context, Unlabelled
+from cabinbench.contracts.parameters import declared_by
 from cabinbench.data.events import EventLog, Events
 from cabinbench.data.signals import Signal, Signals
 from cabinbench.data.table import Table
@@ -155,4 +155,4 @@ def _medians(matrix: np.ndarray) -> np.ndarray:
 
 @cache
 def _has_context(function: Any) -> bool:
-    return callable(function) and "context" in inspect.signature(function).parameters
+    return callable(function) and "context" in declared_by(function)

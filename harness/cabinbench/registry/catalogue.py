@@ -15,7 +15,7 @@ from typing import Any
 
 from cabinbench import tracing
 from cabinbench.cache import Cache
-from cabinbench.contracts.parameters import annotations, limits_of
+from cabinbench.contracts.parameters import annotations, declared_by, limits_of, unaliased
 from cabinbench.contracts.space import Dimension
 from cabinbench.digests import digest
 from cabinbench.errors import InputError, PluginError, unknown
@@ -195,7 +195,7 @@ def _seconds(cls: type, kind: str, parameters: Mapping[str, Parameter]) -> dict[
 
 
 def _parameters(cls: type, entry: Entry) -> tuple[dict[str, Parameter], bool]:
-    signature = inspect.signature(cls).parameters.values()
+    signature = declared_by(cls).values()
     hints = annotations(cls)
     parameters = {}
     for declared in signature:
@@ -221,10 +221,11 @@ def _is_plain(value: Any) -> bool:
 
 def _members(hint: Any) -> list[Any]:
     """The types that a union allows, without their limits."""
+    hint = unaliased(hint)
     origin, args = typing.get_origin(hint), typing.get_args(hint)
     if origin is typing.Annotated:
         return _members(args[0])
-    if origin in (typing.Union, types.UnionType):
+    if origin is typing.Union:
         return [member for arg in args for member in _members(arg)]
     return [hint]
 

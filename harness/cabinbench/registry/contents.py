@@ -7,13 +7,13 @@ differ from one process to the next.
 import copyreg
 import pickle
 import sys
-from annotationlib import Format, ForwardRef, get_annotations
+from annotationlib import Format, ForwardRef, call_evaluate_function, get_annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from types import CellType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeAliasType, TypeVar, TypeVarTuple
 
 from cabinbench.digests import digest
 from cabinbench.errors import InputError
@@ -74,7 +74,7 @@ class ContentDigest:
         self._seen: dict[int, tuple[object, str]] = {}
         try:
             self.text = digest(self._of(value))
-        except (TypeError, ValueError, RecursionError) as error:
+        except (TypeError, ValueError, RecursionError, pickle.PicklingError) as error:
             uses = " uses ".join(dict.fromkeys(self._trail[:8]))
             raise InputError(
                 f"{uses}, which cannot be keyed and sent to workers ({error}); "
@@ -111,6 +111,10 @@ class ContentDigest:
             return "set", sorted(map(self._of, value))
         if kind is ForwardRef:
             return value.__forward_arg__
+        if isinstance(value, TypeVar | TypeVarTuple | ParamSpec):
+            return value.__name__
+        if kind is TypeAliasType:
+            return self._of(call_evaluate_function(value.evaluate_value, Format.FORWARDREF))
         if isinstance(value, ModuleType):
             return self._module(value)
         if isinstance(value, type | FunctionType):
@@ -210,10 +214,9 @@ class ContentDigest:
         if isinstance(recipe, str):
             # It pickles as its name, which says nothing of the user's code behind it.
             module = pickle.whichmodule(value, recipe)  # type: ignore[attr-defined]
-            if not is_own(module):
-                self.modules.add(module)
-            elif not isinstance(value, TypeVar):
+            if is_own(module):
                 raise TypeError(f"its {type(value).__name__} hides its code")
+            self.modules.add(module)
             return module, recipe
         return self._each(list(part) if isinstance(part, Iterator) else part for part in recipe)
 

@@ -7,17 +7,19 @@ import pkgutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Collection, Mapping
+from annotationlib import Format, get_annotations
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAliasType
 
 from cabinbench import tracing
 from cabinbench.digests import digest
 from cabinbench.errors import InputError
 from cabinbench.registry import code
-from cabinbench.registry.contents import ContentDigest, generator_address, is_memoised
+from cabinbench.registry.contents import ContentDigest, generator_address, is_memoised, is_own
 
 
 class Original:
@@ -114,9 +116,15 @@ def _dump(value: object, file: io.BufferedWriter, own_modules: Collection[str]) 
                 return pkgutil.resolve_name, (address,)
             if is_memoised(part):
                 return _memoised, (part.__wrapped__, part.cache_parameters())
+            if isinstance(part, TypeAliasType) and is_own(part.__module__):
+                return TypeAliasType, (part.__name__, part.__value__)
             if isinstance(part, cached_property):
                 return _cached_property, (part.func, part.attrname)
-            return super().reducer_override(part)
+            try:
+                return super().reducer_override(part)
+            except NameError:  # an annotation names what only a type checker sees
+                with _annotated_in_text(part):
+                    return super().reducer_override(part)
 
     names = set(own_modules) - cloudpickle.list_registry_pickle_by_value()
     modules = [sys.modules[name] for name in names if name in sys.modules]
@@ -127,6 +135,16 @@ def _dump(value: object, file: io.BufferedWriter, own_modules: Collection[str]) 
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+@contextmanager
+def _annotated_in_text(function: Any) -> Iterator[None]:
+    annotate = function.__annotate__
+    function.__annotations__ = get_annotations(function, format=Format.STRING)
+    try:
+        yield
+    finally:
+        function.__annotate__ = annotate
 
 
 def _memoised(function: Any, parameters: Mapping[str, Any]) -> object:

@@ -20,7 +20,7 @@ from types import FunctionType
 from typing import Any
 
 from cabinbench.contracts.dataset import Dataset
-from cabinbench.contracts.parameters import Parameters
+from cabinbench.contracts.parameters import Parameters, declared_by
 from cabinbench.data.recordings import Recording, Samples
 from cabinbench.errors import InputError
 from cabinbench.registry.bytecode import code_digest
@@ -218,7 +218,7 @@ def _parameters(instance: Any) -> dict[str, Any]:
     if is_dataclass(instance):
         return {each.name: getattr(instance, each.name) for each in fields(instance) if each.init}
     cls, state = type(instance), getattr(instance, "__dict__", {})
-    params = {name: state[name] for name in inspect.signature(cls).parameters if name in state}
+    params = {name: state[name] for name in declared_by(cls) if name in state}
     with suppress(TypeError):
         unlearned = {name: value for name, value in state.items() if not name.endswith("_")}
         rebuilt = vars(cls(**params))
@@ -233,7 +233,7 @@ def _parameters(instance: Any) -> dict[str, Any]:
 def _changed_parameters(instance: Any) -> dict[str, Any]:
     """The parameters that are not at their defaults."""
     cls, params = type(instance), _parameters(instance)
-    declared = inspect.signature(cls).parameters
+    declared = declared_by(cls)
     changed = {
         name: value
         for name, value in params.items()

@@ -181,3 +181,37 @@ def test_backslashes_of_a_windows_path_stay(path):
 @example("<DataFrame 12>")
 def test_any_text_comes_back_from_its_written_form(text):
     assert parse_value(show(text)) == text
+
+
+TYPED = """
+import numpy as np
+from pydantic import PositiveInt
+import cabinbench as cb
+
+type Count = PositiveInt
+
+def first[T](items: list[T]) -> T:
+    return items[0]
+
+class Own(cb.Classifier):
+    k: Count = 1
+    frame: pd.DataFrame | None = None
+
+    def fit(self, X: pd.DataFrame, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), first(self.classes_))
+"""
+
+
+def test_generics_aliases_and_names_that_only_a_type_checker_knows_run_on_workers(tmp_path):
+    cls, frame = defined(TYPED), pd.DataFrame({"x": range(12), "y": [0, 1] * 6})
+    before = key(cls)
+    dataset = {"use": "table", "data": frame, "label": "y"}
+    board = cb.run(dataset=dataset, protocol="random", classifier=cls, out=tmp_path, jobs=1)
+    assert board["status"].tolist() == ["ok"]
+    assert before == key(cls) != key(defined(TYPED.replace("= PositiveInt", "= int")))
+    with pytest.raises(cb.InputError, match="'k' of Own"):
+        cls(k=0).fit(np.eye(2), [0, 1])
