@@ -43,4 +43,7 @@ class Logistic(Classifier):
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         scores = self.decision_function(X)
-        return softmax(scores, axis=1) if scores.ndim == 2 else expit(np.c_[-scores, scores])
+        if scores.ndim == 2:
+            return softmax(scores, axis=1)
+        second = expit(scores)
+        return np.column_stack([1 - second, second])
