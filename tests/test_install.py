@@ -16,6 +16,8 @@ def assert_the_demo_runs(environment):
     assert where.startswith(str(environment.folder))
     printed = environment.run("cabinbench", "demo").lower()
     assert all(word in printed for word in ("logistic", "leaky", "simulated"))
+    assert len(printed.splitlines()) < 24 and "report.html" in printed
+    assert "<table" in (environment.folder / "runs/demo/report.html").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")
