@@ -9,10 +9,10 @@ demo: .venv/.core
 	$(BIN)/cabinbench demo
 
 test: .venv/.test
-	$(BIN)/pytest -q -n 2 -m "not slow"
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
 
 test-slow: .venv/.test
-	$(BIN)/pytest -q -n 2 -m slow
+	$(BIN)/pytest -q -n 2 --dist worksteal -m slow
 
 lint: .venv/.test
 	$(BIN)/ruff check $(SOURCES)

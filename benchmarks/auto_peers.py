@@ -69,13 +69,16 @@ def catch22(windows: np.ndarray) -> np.ndarray:
 def flaml(X, y, groups, folds, seconds):
     """FLAML with inner splits by driver. It gets these seconds on top of those for its features."""
     from flaml import AutoML
+    from sklearn.impute import SimpleImputer
 
     X = catch22(X) if X.ndim == 3 else X
     X, labels = np.where(np.isfinite(X), X, np.nan), np.empty_like(y)
     for fold in np.unique(folds):
         train, search = folds != fold, AutoML()
+        # Its linear learners refuse missing values. The indicators keep what those tell.
+        filled = SimpleImputer(strategy="median", add_indicator=True).fit(X[train]).transform(X)
         search.fit(
-            X[train],
+            filled[train],
             y[train],
             task="classification",
             metric="macro_f1",
@@ -88,7 +91,7 @@ def flaml(X, y, groups, folds, seconds):
             seed=0,
             verbose=0,
         )
-        labels[~train] = search.predict(X[~train])
+        labels[~train] = search.predict(filled[~train])
     return labels
 
 

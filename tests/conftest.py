@@ -11,6 +11,9 @@ from cabinbench import Signal, Signals
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
+# Mirrors of Hugging Face advise an endless wait, and its client overflows past 24 days.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 0)) > 86_400:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
 
 
 @pytest.fixture(scope="session", autouse=True)

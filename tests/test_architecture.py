@@ -70,5 +70,12 @@ def test_a_new_axis_takes_two_files_and_changes_no_id(tmp_path):
     far = pd.read_csv(tmp_path / "d.csv").assign(car_a=lambda d: np.where(d.index % 2, 5.0, 6.0))
     far.assign(car_b=0.0, eye_a=0.0, eye_b=0.0).to_csv(tmp_path / "far.csv", index=False)
     cli("export", out, "--row", clipped, "--output", tmp_path / "m")
-    cli("predict", tmp_path / "m", tmp_path / "far.csv", "--output", tmp_path / "p.csv", "--accept")
+    cli(
+        "predict",
+        tmp_path / "m",
+        tmp_path / "far.csv",
+        "--output",
+        tmp_path / "p.csv",
+        "--allow-out-of-range",
+    )
     assert pd.read_csv(tmp_path / "p.csv")["p_c0"].nunique() == 1

@@ -21,6 +21,7 @@ CLASSIFIERS = [
     "ensemble[estimators=[lda],folds=2,rounds=5]",
     "portfolio[estimators=[lda],folds=2]",
     "lda",
+    "logistic",
     "additive",
     "lssvm",
     "gpc",

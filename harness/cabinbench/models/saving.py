@@ -16,6 +16,7 @@ from cabinbench.data.signals import Signal, Signals
 from cabinbench.data.streams import StreamLayout
 from cabinbench.data.table import Table
 from cabinbench.errors import InputError, PluginError
+from cabinbench.experiment.axes import Place, axes_at
 from cabinbench.models import classes, container
 from cabinbench.models.bounds import check_bounds
 from cabinbench.models.container import State
@@ -48,15 +49,6 @@ HARNESS: dict[str, type] = {
     "int": Int,
     "choice": Choice,
 }
-# What each kind of stage has learned, in the order of the data's way.
-LEARNED = {
-    "extractor": ("hosted", "empty"),
-    "scale": ("centre", "spread"),
-    "adapter": ("hosted", "layout"),
-    "selector": ("columns",),
-    "fusion": ("hosted", "layout"),
-    "classifier": ("model",),
-}
 # These keep no component, so the file only lists what they were.
 LISTED = ("scale", "selector")
 
@@ -71,7 +63,7 @@ def dumps(manifest: Manifest, pipeline: Pipeline, registry: Registry) -> bytes:
                 "move it into a plugin, and run the row again"
             )
     state, _ = _there_and_back(to_tables(pipeline), registry)
-    order = {kind: place for place, kind in enumerate(["preprocessor", *LEARNED])}
+    order = {kind: place for place, kind in enumerate(["preprocessor", *axes_at(Place.STAGE)])}
     steps = [*state.steps, *(step for step in manifest.steps if step.id.startswith(":"))]
     steps.sort(key=lambda step: order.get(step.kind, len(order)))
     return container.pack(manifest.model_copy(update={"steps": steps}), state)
@@ -110,7 +102,7 @@ def listed_steps(pipeline: Pipeline) -> list[SavedStep]:
             code="" if isinstance(stage.choice, str) else stage.choice.about.code,
             versions={},
             state_version=1,
-            state=list(LEARNED[stage.axis]),
+            state=list(stage.learned),
         )
         for place, stage in enumerate(pipeline.stages, start=1)
         if stage.axis in LISTED
@@ -152,15 +144,14 @@ def from_tables(tables: Mapping[str, Any], registry: Registry) -> Pipeline:
 
 
 def _stage_table(stage: Stage) -> dict[str, Any]:
-    learned = {key: getattr(stage, key) for key in LEARNED[stage.axis]}
+    learned = {key: getattr(stage, key) for key in stage.learned}
     return {"axis": stage.axis, "name": stage.name, **learned}
 
 
 def _stage(saved: Any) -> Any:
-    learned = LEARNED[saved["axis"]]
-    classes.check_keys(f"the stage '{saved['name']}'", saved, ("axis", "name", *learned))
     stage = Stage.of(saved["axis"], saved["name"])
-    vars(stage).update({key: saved[key] for key in learned})
+    classes.check_keys(f"the stage '{saved['name']}'", saved, ("axis", "name", *stage.learned))
+    vars(stage).update({key: saved[key] for key in stage.learned})
     return stage
 
 

@@ -28,6 +28,8 @@ class Stage:
     axes: ClassVar[tuple[str, ...]] = ()
     # Whether applying it again costs less than reading its output from the cache.
     cheap: ClassVar[bool] = False
+    # The attributes that `fit` sets, which an exported model keeps.
+    learned: ClassVar[tuple[str, ...]] = ()
     _by_axis: ClassVar[dict[str, type[Stage]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -76,6 +78,7 @@ class Scale(Stage):
     """Gives each column a mean of 0 and a spread of 1, or the range from 0 to 1."""
 
     axes, cheap = ("scale",), True
+    learned = ("centre", "spread")
 
     def fit(self, blocks: Blocks, y: np.ndarray, context: Context) -> Blocks:
         values, known = blocks.matrix, ~np.isnan(blocks.matrix)
@@ -98,6 +101,7 @@ class Select(ComponentStage):
     """Keeps the columns that a selector chose. Gaps that were filled for its sake stay gaps."""
 
     axes, cheap = ("selector",), True
+    learned = ("columns",)
 
     def fit(self, blocks: Blocks, y: np.ndarray, context: Context) -> Blocks:
         self.hosted.fit(blocks, y, context)
@@ -119,6 +123,7 @@ class Transform(ComponentStage):
     """Turns the features into others, with an adapter or a fusion."""
 
     axes = ("adapter", "fusion")
+    learned = ("hosted", "layout")
 
     def fit(self, blocks: Blocks, y: np.ndarray, context: Context) -> Blocks:
         given = self.hosted.fit_transform(blocks, y, context)
@@ -139,6 +144,7 @@ class Classify(ComponentStage):
     """Gives each row a probability for each class."""
 
     axes = ("classifier",)
+    learned = ("model",)
 
     def start(self, context: Context) -> None:
         self.model = Model(instantiate(self.choice, context.seed))
@@ -155,6 +161,7 @@ class Extract(ComponentStage):
     """Turns one modality's samples into named columns. A sample that lacks it gets NaN."""
 
     axes = ("extractor",)
+    learned = ("hosted", "empty")
     empty: Table | None = None  # its columns, once they are known
 
     def fit(self, batch: Batch, y: np.ndarray, context: Context) -> Table:

@@ -117,7 +117,7 @@ def test_a_class_that_training_lacks_keeps_its_column(tmp_path):
 def test_the_leak_gap_on_real_people(tmp_path, dataset, honest, expected):
     protocols = [honest, "random"]
     board = cabinbench.run(
-        dataset=dataset, classifier="random_forest", protocol=protocols, out=tmp_path
+        dataset=dataset, classifier="forest", protocol=protocols, out=tmp_path
     ).set_index("protocol")
     assert board.loc[honest, "macro_f1"] == pytest.approx(expected, abs=0.025)
     assert board.loc["random", "macro_f1"] > 0.95

@@ -4,6 +4,7 @@ import pytest
 
 import cabinbench
 import kit
+from cabinbench.registry.discovery import installed
 
 SOUND = """
     class Model(cb.Classifier):
@@ -62,12 +63,21 @@ def test_an_extractor_that_reads_beyond_its_sample_is_caught(tmp_path):
         cabinbench.check(str(kit.plugin(tmp_path / "p.py", body, extractor={"c": "Centred"})))
 
 
+PARAMETERS = {
+    "filter": "[low=1]",
+    "resample": "[rate=20]",
+    "whisper": "[model=openai/whisper-tiny]",
+    "image_encoder": "[size=56,layers=[2]]",
+}
+NEED_FILES = ("table", "files", "recordings")
+
+
 @pytest.mark.slow
 @pytest.mark.real_data
-def test_every_built_in_passes():
-    skipped = {verdict.component for verdict in cabinbench.check("cabinbench") if verdict.skipped}
-    need_parameters = {"preprocessor filter", "preprocessor resample"}
-    assert skipped == {"dataset table", "dataset files", "dataset recordings", *need_parameters}
+@pytest.mark.parametrize("name", sorted({e.name for e in installed().entries} - {*NEED_FILES}))
+def test_every_built_in_passes(name):
+    verdicts = cabinbench.check(name + PARAMETERS.get(name, ""))
+    assert verdicts and all(verdict.passed and not verdict.skipped for verdict in verdicts)
 
 
 def test_a_dataset_with_parameters_is_checked_with_them(tmp_path):

@@ -108,8 +108,8 @@ def test_a_recording_is_windowed_whole_and_its_times_come_back(tmp_path):
 
 STUDIES = {
     "anger": {
-        "dataset": "anger_sim[drivers=4]",
-        "extractor": "vehicle=driving_summary+pca,face=face_cnn[epochs=1]",
+        "dataset": "anger_sim[drivers=4,size=32]",
+        "extractor": "vehicle=driving_summary+pca,face=face_cnn[epochs=1,size=32,width=8]",
         "fusion": "stacking",
         "classifier": "deep_elu",
     },
@@ -124,7 +124,7 @@ STUDIES = {
         "classifier": "forest",
     },
     "fatigue": {
-        "dataset": "fatigue_sim",
+        "dataset": "fatigue_sim[source=80,target=80]",
         "protocol": "domain[source=source,target=target]",
         "adapter": "per_domain+manifold_transfer",
         "classifier": "svm",
