@@ -63,7 +63,8 @@ def dumps(manifest: Manifest, pipeline: Pipeline, registry: Registry) -> bytes:
                 "move it into a plugin, and run the row again"
             )
     state, _ = _there_and_back(to_tables(pipeline), registry)
-    order = {kind: place for place, kind in enumerate(["preprocessor", *axes_at(Place.STAGE)])}
+    kinds = "preprocessor", "extractor", *axes_at(Place.STAGE)
+    order = {kind: place for place, kind in enumerate(kinds)}
     steps = [*state.steps, *(step for step in manifest.steps if step.id.startswith(":"))]
     steps.sort(key=lambda step: order.get(step.kind, len(order)))
     return container.pack(manifest.model_copy(update={"steps": steps}), state)
