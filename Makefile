@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SOURCES := harness plugins datasets tests benchmarks docs results
 
-.PHONY: demo test test-slow lint docs results benchmark-tools
+.PHONY: demo test test-slow test-thorough lint docs results benchmark-tools
 
 demo: .venv/.core
 	$(BIN)/cabinbench demo
@@ -12,7 +12,10 @@ test: .venv/.test
 	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
 
 test-slow: .venv/.test
-	$(BIN)/pytest -q -n 2 --dist worksteal -m slow
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "slow and not thorough"
+
+test-thorough: .venv/.test
+	$(BIN)/pytest -q -n 2 --dist worksteal -m thorough
 
 lint: .venv/.test
 	$(BIN)/ruff check $(SOURCES)

@@ -275,6 +275,7 @@ def test_sim1_described_gives_the_built_in_samples(data_root):
 
 
 @pytest.mark.real_data
+@pytest.mark.thorough
 @pytest.mark.slow
 def test_sim1_described_gives_the_built_in_scores(data_root, tmp_path):
     described = {"use": "recordings", "path": str(SIM1), "folder": str(data_root / "sim1")}

@@ -74,7 +74,14 @@ NEED_FILES = ("table", "files", "recordings")
 
 @pytest.mark.slow
 @pytest.mark.real_data
-@pytest.mark.parametrize("name", sorted({e.name for e in installed().entries} - {*NEED_FILES}))
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(entry.name, marks=[pytest.mark.thorough] * (entry.kind == "dataset"))
+        for entry in installed().entries
+        if entry.name not in NEED_FILES
+    ],
+)
 def test_every_built_in_passes(name):
     verdicts = cabinbench.check(name + PARAMETERS.get(name, ""))
     assert verdicts and all(verdict.passed and not verdict.skipped for verdict in verdicts)

@@ -132,6 +132,7 @@ def test_no_process_outlives_a_stopped_run(tmp_path, faulty, how):
         assert "the same command resumes" in said
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 def test_twenty_kills_change_nothing_and_no_finished_fold_is_fitted_again(tmp_path, faulty):
     flags = ["--classifier", "faulty[pause=0.05]", "--trials", "3", "--folds", "6", "--jobs", "2"]

@@ -55,6 +55,7 @@ def test_tuning_never_reads_the_targets_labels(drivers, tmp_path):
     pd.testing.assert_frame_equal(first.drop(columns="true"), second.drop(columns="true"))
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 @pytest.mark.real_data
 def test_jda_gives_the_published_office_caltech_table(data_root, tmp_path):
@@ -76,6 +77,7 @@ def test_jda_gives_the_published_office_caltech_table(data_root, tmp_path):
     assert ours == pytest.approx(protocols, abs=0.01)
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 def test_the_studys_comparison_runs_from_audio(tmp_path):
     small = "fatigue_sim[source=60,target=90,speakers=4]"

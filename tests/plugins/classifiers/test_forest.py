@@ -100,6 +100,7 @@ def gaps():
     return table(6000, missing=0.2)
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 @pytest.mark.parametrize("data", [skewed, rare_tail, discrete, many_classes, digits, gaps])
 def test_scores_as_scikit_learn_does(data):

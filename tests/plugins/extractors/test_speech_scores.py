@@ -22,6 +22,7 @@ def test_ravdess_faces_give_the_published_accuracy(tmp_path):
     assert right.groupby(predictions["fold"]).mean().mean() == pytest.approx(0.5993, abs=5e-5)
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 @pytest.mark.real_data
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ def test_fitted_and_stateless_extractors_share_a_modality(tmp_path):
     assert board["macro_f1"].item() > 0.5
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name",

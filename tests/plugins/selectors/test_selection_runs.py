@@ -24,6 +24,7 @@ def test_selectors_run_nested_through_the_harness(tmp_path):
     assert board.macro_f1.min() > 0.8
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 @pytest.mark.real_data
 @pytest.mark.parametrize(
