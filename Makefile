@@ -1,6 +1,8 @@
 PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Two test processes fill two cores; more threads in each would only wait for one another.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 SOURCES := harness plugins datasets tests benchmarks docs results
 
 .PHONY: demo test test-slow test-thorough lint docs results benchmark-tools
@@ -9,13 +11,13 @@ demo: .venv/.core
 	$(BIN)/cabinbench demo
 
 test: .venv/.test
-	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: .venv/.test
-	$(BIN)/pytest -q -n 2 --dist worksteal -m "slow and not thorough"
+	$(PYTEST) -m "slow and not thorough"
 
 test-thorough: .venv/.test
-	$(BIN)/pytest -q -n 2 --dist worksteal -m thorough
+	$(PYTEST) -m thorough
 
 lint: .venv/.test
 	$(BIN)/ruff check $(SOURCES)

@@ -24,10 +24,26 @@ def bridged(windows: np.ndarray) -> np.ndarray:
     return windows
 
 
+def ridges(X, y, new, penalties):
+    """The labels of a balanced `RidgeClassifier` at each penalty, from one Gram matrix."""
+    from scipy.linalg import solve
+
+    classes, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    weights = (len(y) / len(classes) / counts)[codes]
+    targets = 2 * np.eye(len(classes))[codes] - 1
+    centre, offset = np.average(X, 0, weights), np.average(targets, 0, weights)
+    roots = np.sqrt(weights)[:, None]
+    X = (X - centre) * roots
+    gram, across, labels = X @ X.T, (new - centre) @ X.T, []
+    for alpha in penalties:
+        dual = solve(gram + alpha * np.eye(len(X)), (targets - offset) * roots, assume_a="pos")
+        labels.append(classes[(across @ dual + offset).argmax(axis=1)])
+    return labels
+
+
 def minirocket(windows, y, groups, folds):
     """MiniRocket at aeon's defaults, and a ridge whose penalty is picked on held-out drivers."""
     from aeon.transformations.collection.convolution_based import MiniRocket
-    from sklearn.linear_model import RidgeClassifier
     from sklearn.metrics import f1_score
     from sklearn.model_selection import GroupKFold
     from sklearn.preprocessing import StandardScaler
@@ -44,12 +60,9 @@ def minirocket(windows, y, groups, folds):
         own, known = X[train], y[train]
         inner = np.empty((len(PENALTIES), len(known)), dtype=int)
         for fit, held in GroupKFold(3).split(own, known, groups[train]):
-            for place, alpha in enumerate(PENALTIES):
-                ridge = RidgeClassifier(alpha, class_weight="balanced")
-                inner[place, held] = ridge.fit(own[fit], known[fit]).predict(own[held])
+            inner[:, held] = ridges(own[fit], known[fit], own[held], PENALTIES)
         alpha = PENALTIES[np.argmax([f1_score(known, each, average="macro") for each in inner])]
-        ridge = RidgeClassifier(alpha, class_weight="balanced").fit(own, known)
-        labels[~train] = ridge.predict(X[~train])
+        labels[~train] = ridges(own, known, X[~train], [alpha])[0]
     return labels
 
 
