@@ -7,7 +7,7 @@ import pkgutil
 import sys
 import tempfile
 import weakref
-from annotationlib import Format, get_annotations
+from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -118,6 +118,8 @@ def _dump(value: object, file: io.BufferedWriter, own_modules: Collection[str]) 
                 return _memoised, (part.__wrapped__, part.cache_parameters())
             if isinstance(part, TypeAliasType) and is_own(part.__module__):
                 return TypeAliasType, (part.__name__, part.__value__)
+            if isinstance(part, ForwardRef):  # it holds all of its globals and builtins
+                return ForwardRef, (part.__forward_arg__,)
             if isinstance(part, cached_property):
                 return _cached_property, (part.func, part.attrname)
             try:

@@ -184,11 +184,13 @@ def test_any_text_comes_back_from_its_written_form(text):
 
 
 TYPED = """
+import threading
 import numpy as np
 from pydantic import PositiveInt
 import cabinbench as cb
 
 type Count = PositiveInt
+unused = threading.Lock()
 
 def first[T](items: list[T]) -> T:
     return items[0]
