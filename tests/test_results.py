@@ -28,7 +28,11 @@ def test_a_leaderboard_has_the_rows_of_its_matrix_and_no_predictions(folder):
         return sorted(str([row["name"] or "", *own]) for row, own in zip(rows, values))
 
     rows = json.loads((folder / "leaderboard.json").read_bytes())
-    combinations = Matrix.read(folder / "matrix.toml").combinations()
+    combinations = list(Matrix.read(folder / "matrix.toml").combinations())
+    # Where a matrix names the extractors of some streams, its recipe appends those of the others.
+    for written in {c.values["extractor"] for c in combinations if c.values["recipe"] != "none"}:
+        for row in (row for row in rows if row["extractor"].startswith(f"{written},")):
+            row["extractor"] = written
     assert described(rows) == described([{"name": c.name, **c.values} for c in combinations])
     assert {(row["status"], row["predictions"]) for row in rows} == {("ok", None)}
     text = (folder / "leaderboard.md").read_text("utf-8")
