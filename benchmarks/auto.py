@@ -4,7 +4,7 @@
     python benchmarks/auto.py --peers /tmp/peers/bin/python [TASK...]
 
 All run on one thread and the same folds, and `auto` from a cold cache. Without --peers, it
-times `auto` alone. The task `road` takes about a minute, and `sim1` over a quarter of an hour.
+times `auto` alone. The task `road` takes two minutes, and `sim1` over half an hour.
 """
 
 import json
