@@ -4,7 +4,6 @@ scikit-learn itself reads only what the same version saved. Version 1.10 added c
 to its trees, and parameters to several estimators.
 """
 
-import inspect
 import io
 import json
 import warnings
@@ -15,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from cabinbench.contracts.parameters import declared_by
 from cabinbench.models.bounds import objects_in
 
 SCHEMA = "schema.json"
@@ -61,10 +61,10 @@ def with_present_trees(node: Node, files: Files) -> Node:
 def complete(value: Any) -> None:
     """Give each of scikit-learn's estimators within a value the attributes that it lacks."""
     for part in objects_in(value):
-        ours = (cls for cls in type(part).__mro__ if cls.__module__.startswith("sklearn."))
-        if not hasattr(part, "get_params") or (base := next(ours, None)) is None:
+        bases = (cls for cls in type(part).__mro__ if cls.__module__.startswith("sklearn."))
+        if not hasattr(part, "get_params") or (base := next(bases, None)) is None:
             continue
-        for name, parameter in inspect.signature(base).parameters.items():
+        for name, parameter in declared_by(base).items():
             if parameter.default is not parameter.empty and not hasattr(part, name):
                 setattr(part, name, parameter.default)
         if "tree_" in vars(part):
