@@ -26,6 +26,7 @@ lint: .venv/.test
 	$(BIN)/lint-imports
 
 docs: .venv/.test
+	$(BIN)/python -X utf8 docs/built_in.py > harness/cabinbench/api/built_in.txt
 	$(BIN)/python -X utf8 docs/catalogue.py > docs/components.md
 	$(BIN)/python -X utf8 docs/reference.py > docs/api.md
 

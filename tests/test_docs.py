@@ -55,11 +55,18 @@ def assert_sound(results, rows):
     assert board["macro_f1"].max() > 0.7
 
 
-@pytest.mark.parametrize(("script", "page"), [("catalogue", "components"), ("reference", "api")])
+@pytest.mark.parametrize(
+    ("script", "page"),
+    [
+        ("built_in", "harness/cabinbench/api/built_in.txt"),
+        ("catalogue", "docs/components.md"),
+        ("reference", "docs/api.md"),
+    ],
+)
 def test_a_generated_page_is_current(script, page):
     line = [sys.executable, ROOT / f"docs/{script}.py"]
     made = subprocess.check_output(line, env=os.environ | {"PYTHONUTF8": "1"})
-    assert made == (ROOT / f"docs/{page}.md").read_bytes(), "run `make docs`"
+    assert made == (ROOT / page).read_bytes(), "run `make docs`"
 
 
 def test_every_link_between_pages_leads_somewhere():

@@ -1,9 +1,11 @@
 """The command line. It holds no logic, and imports a command's code only to run it."""
 
+import gc
 import json
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -35,7 +37,12 @@ def demo(out: Path = Path("runs/demo"), jobs: Jobs = None) -> None:
     """Run a small matrix on simulated drivers: no download, no config."""
     from cabinbench.api import demonstration
 
-    print(demonstration.summary(demonstration.demo(out, jobs=jobs), out))
+    with _resumable(out):
+        board = demonstration.demo(out, jobs=jobs)
+    if errors := list(board.loc[board["status"] == "failed", "error"]):
+        print(f"A row of the demo failed: {errors[0]}", file=sys.stderr)
+        raise typer.Exit(1)
+    print(demonstration.summary(board, out))
 
 
 def _with_axes(*names: str) -> Callable[[Command], Command]:
@@ -332,14 +339,20 @@ def _run(matrix: Any, out: Path, format: str, show: Texts, **keys: Any) -> None:
     from cabinbench.reporting.boards import render, validate
 
     validate(format, show or ())
-    try:
+    with _resumable(out):
         finished = complete(matrix, out, **keys)
-    except KeyboardInterrupt:
-        print(f"\nStopped. Finished folds are in {out}; the same command resumes.", file=sys.stderr)
-        raise typer.Exit(130) from None
     text = render(out, format=format, metrics=show or (), tables=finished.tables, width=_width())
     print(text.rstrip("\n"))
     raise typer.Exit(0 if finished.succeeded else 1)
+
+
+@contextmanager
+def _resumable(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(f"\nStopped. Finished folds are in {out}; the same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
 
 
 def _width() -> int:
@@ -349,8 +362,11 @@ def _width() -> int:
 def main() -> None:
     # Windows writes redirected output in a legacy code page, which lacks most characters.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
     try:
         app(prog_name="cabinbench")
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or the exit spends half a second on collecting the libraries' objects

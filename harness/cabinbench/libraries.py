@@ -2,12 +2,14 @@
 
 import importlib.metadata
 import os
+import re
 import sys
 import sysconfig
 from functools import cache
 from pathlib import Path
 
 HARNESS = Path(__file__).parent
+TOP_LEVEL = re.compile(rb"\n(\w+)[/.]")  # the start of each path in a RECORD
 
 
 @cache
@@ -25,6 +27,24 @@ def installed_versions() -> dict[str, str]:
     """The version of each installed distribution."""
     folders = reversed(_library_folders())
     return {name: version for each in folders for name, version in _distributions(each).items()}
+
+
+def providers(packages: set[str]) -> set[str]:
+    """The distributions that hold any of these top-level packages."""
+    wanted = {package.encode() for package in packages}
+    held = (each for folder in _library_folders() for each in _top_levels(folder).items())
+    return {name for name, tops in held if wanted & tops}
+
+
+@cache
+def _top_levels(folder: str) -> dict[str, set[bytes]]:
+    """What each distribution installs. `packages_distributions` would look at every file."""
+    return {
+        record.parent.stem.partition("-")[0].lower(): set(
+            TOP_LEVEL.findall(b"\n" + record.read_bytes())
+        )
+        for record in Path(folder).glob("*.dist-info/RECORD")
+    }
 
 
 @cache

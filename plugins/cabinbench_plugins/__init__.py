@@ -34,6 +34,7 @@ EXTRACTORS = {
     "window_stats": "window_stats:WindowStats",
     "dynamics": "dynamics:Dynamics",
     "drift": "drift:Drift",
+    "minirocket": "minirocket:MiniRocket",
     "eye_events": "eye_events:EyeEvents",
     "steering_reversals": "steering_reversals:SteeringReversals",
     "eeg_wavelet": "eeg_wavelet:EegWavelet",

@@ -29,7 +29,11 @@ class Fer2013(Dataset):
     extractors = {"face": "face_cnn"}
     citation = "ICML 2013 facial expression recognition challenge, on Kaggle"
     licence = "none stated"
-    caveat = "Pictures of people who are not driving. One person may be in both folds."
+    caveat = (
+        "Pictures of people who are not driving. One person may be in both folds. The project's "
+        "published scores are of a subset of 6,000 pictures that is not public, so nobody else "
+        "can reproduce them."
+    )
 
     def files(self) -> list[Path]:
         folder = self.path or data_folder("fer2013")

@@ -1,21 +1,26 @@
 """What is installed: every component with its parameters, and every plugin that is broken."""
 
+from ast import literal_eval
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from cabinbench.errors import InputError, unknown
 from cabinbench.registry.catalogue import Catalogue
-from cabinbench.registry.discovery import Registry
+from cabinbench.registry.discovery import Entry, Registry
 from cabinbench.registry.hooks import KINDS
+
+BUILT_IN = Path(__file__).with_name("built_in.txt")
 
 
 def components(kind: str | None = None, plugins: Sequence[str | Path] = ()) -> list[dict[str, Any]]:
     """A record for each registered name. `problem` says what is broken, or with whom it clashes."""
     if kind is not None and (kind := kind.removesuffix("s")) not in KINDS:
         raise InputError(unknown("kind", kind, KINDS))
-    registry, catalogue = Registry([Path(file).resolve() for file in plugins]), Catalogue()
+    registry, catalogue = Registry([Path(file).resolve() for file in plugins]), cache(Catalogue)
     claims = Counter((entry.kind, entry.name) for entry in registry.entries)
     blank: dict[str, Any] = {"summary": "", "parameters": {}, "space": {}, "problem": None}
     found = []
@@ -24,10 +29,7 @@ def components(kind: str | None = None, plugins: Sequence[str | Path] = ()) -> l
             continue
         record = {"name": entry.name, "kind": entry.kind, "package": entry.package, **blank}
         try:
-            about = catalogue.describe(entry)
-            record["summary"] = about.summary
-            record["parameters"] = {name: p.default for name, p in about.parameters.items()}
-            record["space"] = {name: str(dimension) for name, dimension in about.space.items()}
+            record |= listed(entry) or described(entry, catalogue())
         except InputError as error:
             record["problem"] = str(error)
         if claims[entry.kind, entry.name] > 1:
@@ -43,6 +45,27 @@ def components(kind: str | None = None, plugins: Sequence[str | Path] = ()) -> l
         }
         for package, why in registry.broken.items()
     ]
+
+
+def described(entry: Entry, catalogue: Catalogue) -> dict[str, Any]:
+    """A component's summary, defaults and search space, from its code."""
+    about = catalogue.describe(entry)
+    return {
+        "summary": about.summary,
+        "parameters": {name: parameter.default for name, parameter in about.parameters.items()},
+        "space": {name: str(dimension) for name, dimension in about.space.items()},
+    }
+
+
+def listed(entry: Entry) -> dict[str, Any] | None:
+    """The same for a built-in component from `BUILT_IN`, since importing all takes ten seconds."""
+    found = _built_in().get((entry.kind, entry.name)) if entry.package == "cabinbench" else None
+    return deepcopy(found)
+
+
+@cache
+def _built_in() -> dict[tuple[str, str], dict[str, Any]]:
+    return dict(literal_eval(BUILT_IN.read_text("utf-8")))
 
 
 def as_text(records: list[dict[str, Any]], width: int) -> str:

@@ -26,7 +26,7 @@ class Failure:
 Ending = Cached | Failure | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """A task as a worker gets it."""
 

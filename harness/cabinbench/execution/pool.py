@@ -18,10 +18,13 @@ from typing import Protocol
 
 from cabinbench.cache import Cache, CachePolicy
 from cabinbench.execution.execute import THREAD_VARIABLES, Ending, Failure, Job, execute
-from cabinbench.execution.worker import DONE, FIT
+from cabinbench.execution.worker import FIT, READY
 from cabinbench.experiment.graph.evaluator import Evaluator, Node
 
 PATROL = 0.1
+DIED = "died"
+# There, torch and LightGBM crash in one process (PyTorch's issue 191933).
+RUNTIMES_CLASH = sys.platform == "darwin"
 
 
 @dataclass(frozen=True)
@@ -57,13 +60,24 @@ class Worker:
             env=environment | {"PYTHONHASHSEED": "0"},
             start_new_session=True,
         )
+        self.is_ready = False  # whether its first imports are done
+        self.runtimes: set[str] = set()  # of the jobs that it has had
         self.job: Job | None = None
         self.since: float | None = None
         self.verdict: str | None = None
         threading.Thread(target=self._listen, args=[messages], daemon=True).start()
 
+    @property
+    def is_idle(self) -> bool:
+        return self.job is None and self.process.poll() is None
+
+    def suits(self, job: Job) -> bool:
+        needed = set(job.node.runtimes)
+        return not (RUNTIMES_CLASH and needed and self.runtimes - needed)
+
     def send(self, job: Job) -> None:
         assert self.process.stdin
+        self.runtimes.update(job.node.runtimes)
         self.job, self.since = job, None
         with suppress(OSError):  # it has died, which its listener reports
             self.process.stdin.write(pickle.dumps(job))
@@ -106,7 +120,7 @@ class Worker:
             self.process.kill()
         code = self.process.wait()
         cause = f"killed by {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
-        messages.put((self, "died", Failure(self.verdict or f"the worker died ({cause})")))
+        messages.put((self, DIED, Failure(self.verdict or f"the worker died ({cause})")))
 
 
 class Pool:
@@ -115,6 +129,7 @@ class Pool:
     def __init__(self, limits: Limits, cores: int = 1) -> None:
         self._limits, self.cores = limits, cores
         self._workers: list[Worker] = []
+        self._waiting: list[Job] = []
         self._messages: SimpleQueue[tuple[Worker, str, Ending]] = SimpleQueue()
         self._patrolled = 0.0
 
@@ -124,13 +139,26 @@ class Pool:
             self._workers.append(Worker(self._messages))
 
     def submit(self, job: Job, reads: Iterable[Node[object]] = ()) -> None:
-        idle = (w for w in self._workers if w.job is None and w.process.poll() is None)
-        if not (worker := next(idle, None)):
-            self._workers.append(worker := Worker(self._messages))
-        worker.send(job)
+        self._waiting.append(job)
+        self._hand_out()
+
+    def _hand_out(self) -> None:
+        """Give each job to whichever worker is free first, so that none waits for a new one."""
+        able = [worker for worker in self._workers if worker.is_ready] or self._workers
+        for job in list(self._waiting):
+            if worker := next((w for w in able if w.is_idle and w.suits(job)), None):
+                self._waiting.remove(job)
+                worker.send(job)
+        starting = sum(not worker.is_ready and not worker.job for worker in self._workers)
+        for _ in range(len(self._waiting) - starting):
+            unsuited = next((w for w in self._workers if w.is_ready and w.is_idle), None)
+            if unsuited and sum(w.process.poll() is None for w in self._workers) >= self.cores:
+                unsuited.kill()
+            self._workers.append(Worker(self._messages))
 
     def wait(self) -> tuple[Job, Ending]:
         while True:
+            self._hand_out()
             if self._limits != Limits() and time.monotonic() - self._patrolled > PATROL:
                 self._patrolled = time.monotonic()
                 for busy in (worker for worker in self._workers if worker.job):
@@ -142,9 +170,15 @@ class Pool:
             if event == FIT:
                 worker.since = time.monotonic()
                 continue
-            if event != DONE:
+            if event == READY:
+                worker.is_ready = True
+                continue
+            if event == DIED:
                 worker.kill()
                 self._workers.remove(worker)
+                # A job takes the blame, or workers that cannot start would be replaced for ever.
+                if not worker.is_ready and not worker.job and self._waiting:
+                    return self._waiting.pop(0), value
             job, worker.job = worker.job, None
             if job:
                 return job, value

@@ -79,6 +79,8 @@ def save_fold(
         parts["blanked"] = pa.table({"sample": samples} | blanked)
     record = _record(outcome, seed, fold)
     record |= {"access": ending.trace.access, "reads": dict(ending.trace.files), "audit": [*audit]}
+    if outcome.training is not None:
+        record["training"] = outcome.training.tolist()
     if replay := outcome.replay:
         parts |= _replay_parts(replay, classes, seed, fold)
         record |= {"replay": replay.record, "notes": record["notes"] + replay.notes}

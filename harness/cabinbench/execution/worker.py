@@ -1,20 +1,31 @@
 """A worker process: jobs come pickled on standard input, and answers leave on standard output."""
 
+import gc
 import importlib
 import os
 import pickle
 import sys
 import threading
+from itertools import takewhile
 from queue import SimpleQueue
 
 from cabinbench.cache import Cache
 from cabinbench.execution.execute import Job, execute, limit_threads
 from cabinbench.experiment.graph.evaluator import Evaluator
 
-FIT, DONE = "fit", "done"
+READY, FIT, DONE = "ready", "fit", "done"
+# What nearly every run imports. A worker does so while it has no job.
+WANTED_SOON = (
+    "cabinbench.evaluation.loaded",
+    "cabinbench.experiment.tuning",
+    "sklearn.base",
+    "pandas",
+    "sklearn.linear_model",
+)
 
 
 def serve() -> None:
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # Whatever a plugin prints or reads must not touch the pipes.
     os.dup2(2, 1)
@@ -36,10 +47,10 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     evaluator, threads = None, 1
-    wanted_soon = ["sklearn.base", "cabinbench.experiment.tuning", "cabinbench.evaluation.loaded"]
+    for module in takewhile(lambda _: jobs.empty(), WANTED_SOON):
+        importlib.import_module(module)
+    answer(READY, None)
     while True:
-        while wanted_soon and jobs.empty():
-            importlib.import_module(wanted_soon.pop())
         job = jobs.get()
         evaluator = evaluator or Evaluator(Cache(job.policy), lambda: answer(FIT, None))
         if job.threads != threads:

@@ -111,7 +111,8 @@ class Tuned(Node[Outcome]):
         self.blueprint, self.search, self.fold, self.seed = blueprint, search, fold, seed
         self.machine, self.inner = builder.machine, InnerSplits(fold, search.inner_folds)
         self.component = f"a search for {first[0].stages[-1].name}"
-        self.threads = self.machine.conditions(blueprint.components, fold.siblings).threads
+        conditions = self.machine.conditions(blueprint.components, fold.siblings)
+        self.threads, self.runtimes = conditions.threads, conditions.runtimes
         # Their keys cover the data, the machine, and the versions that settled components have.
         starts = [builder.predict(pipeline, fold, seed).key for pipeline in first]
         self.name(keyed(blueprint.parts), search, starts)

@@ -1,7 +1,6 @@
 """Digests of code, so that a result is never served for code that has since changed."""
 
 import ast
-import importlib.metadata
 import importlib.util
 import re
 import sys
@@ -12,9 +11,8 @@ from itertools import accumulate
 from pathlib import Path
 
 from cabinbench import tracing
-from cabinbench.cache import Cache
 from cabinbench.digests import digest, source_digest
-from cabinbench.libraries import HARNESS, installed_versions, is_library
+from cabinbench.libraries import HARNESS, installed_versions, is_library, providers
 
 # The layers that only start runs and show results. Every other file counts towards each key.
 PRESENTATION = ("cli.py", "api", "authoring", "models", "execution", "reporting")
@@ -51,19 +49,8 @@ def harness_versions() -> dict[str, str]:
 
 def library_versions(packages: Iterable[str]) -> dict[str, str]:
     """The version of each distribution that provides one of these top-level packages."""
-    providers, versions = _providers(), installed_versions()
-    names = {re.sub("[-.]", "_", n.lower()) for top in packages for n in providers.get(top, [])}
-    return {name: versions[name] for name in sorted(names) if name in versions}
-
-
-@cache
-def _providers() -> Mapping[str, list[str]]:
-    """The distributions behind each top-level package. Finding them reads all their metadata."""
-    key, stored = digest("providers", installed_versions()), Cache()
-    if found := stored.read(key):
-        return dict(found.value)
-    stored.write(key, providers := importlib.metadata.packages_distributions())
-    return providers
+    versions = installed_versions()
+    return {name: versions[name] for name in sorted(providers(set(packages)))}
 
 
 def locate(package: str) -> Path:
@@ -164,11 +151,11 @@ def _imports(file: Path, roots: Mapping[str, Path]) -> Iterator[str]:
     """Every module that a file may import, also inside its functions."""
     if file.suffix != ".py":
         return
-    for node in ast.walk(ast.parse(file.read_bytes())):
+    for node in _import_statements(file.read_bytes()):
         if isinstance(node, ast.Import):
             for alias in node.names:  # `import a.b` gives the use of `a` as well
                 yield from accumulate(alias.name.split("."), "{}.{}".format)
-        elif isinstance(node, ast.ImportFrom):
+        else:
             module = [node.module] if node.module else []
             if node.level:
                 folder = file.parents[node.level - 1]
@@ -176,3 +163,9 @@ def _imports(file: Path, roots: Mapping[str, Path]) -> Iterator[str]:
                 module = [top, *folder.relative_to(roots[top]).parts, *module]
             yield ".".join(module)
             yield from (".".join([*module, alias.name]) for alias in node.names)
+
+
+@cache
+def _import_statements(source: bytes) -> list[ast.Import | ast.ImportFrom]:
+    nodes = ast.walk(ast.parse(source))
+    return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]

@@ -79,6 +79,15 @@ def robustness(row: BoardRow, table: BoardTable) -> Scores:
     }
 
 
+def training(row: BoardRow, table: BoardTable) -> Scores:
+    counts = [fold["training"] for fold in row.folds if "training" in fold]
+    whole = len(counts) == len(row.folds)
+    return {
+        f"training_{name}": float(score(name, np.sum(counts, axis=0))) if whole else None
+        for name in ("macro_f1", "accuracy")
+    }
+
+
 def cost(row: BoardRow, table: BoardTable) -> Scores:
     """What the pipeline costs alone: a stage that it shared, or found cached, counts in full."""
     costs = [cost for fold in row.folds for cost in fold.get("costs", ())]
@@ -104,6 +113,9 @@ GROUPS = {
     "robustness": ColumnGroup(
         robustness, "'without' is macro-F1 with that modality blanked at test time."
     ),
+    "training": ColumnGroup(
+        training, "Training scores are on rows that the classifier has seen, and rank nothing."
+    ),
     "cost": ColumnGroup(
         cost,
         "Fit time is per fold, with a tuned row's search; prediction time is per sample. "
@@ -120,6 +132,7 @@ HEADINGS = {  # any other column is headed by its name
     "mae": "MAE",
     "false_alarms_per_hour": "false alarms/h",
     "time_in_alarm": "in alarm",
+    "training_macro_f1": "training macro-F1",
     "fit_s": "fit s",
     "predict_ms": "predict ms",
     "peak_mb": "peak MB",

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
+from numba import njit
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
@@ -150,17 +151,33 @@ def on_grid(batch: Batch, points: int) -> np.ndarray:
     if isinstance(batch, Events):
         return _shares_of_time(batch, points)
     assert isinstance(batch, Signals)
-    grid = np.full((len(batch), len(batch.channels), points), np.nan, dtype=np.float32)
-    for row, signal in enumerate(batch):
-        if signal is None:
-            continue
-        # A point stands for the period that follows it, and falls where the middle of that does.
-        share = (signal.time + 0.5 / signal.rate) / batch.duration[row]
-        stretches, first = np.unique((share * points).astype(int).clip(0, points - 1), True)
-        seen = np.isfinite(signal.values)
-        sums = np.add.reduceat(np.where(seen, signal.values, 0), first)
-        counts = np.add.reduceat(seen, first, dtype=float)
-        grid[row, :, stretches] = sums / np.where(counts, counts, np.nan)
+    spans = batch.lo, batch.hi, batch.start, batch.duration, batch.rate
+    return _averages(batch.time, batch.values, *spans, points)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _averages(
+    time: np.ndarray,
+    values: np.ndarray,
+    lo: np.ndarray,
+    hi: np.ndarray,
+    start: np.ndarray,
+    duration: np.ndarray,
+    rate: np.ndarray,
+    points: int,
+) -> np.ndarray:
+    grid = np.empty((len(lo), values.shape[1], points), np.float32)
+    for row in range(len(lo)):
+        sums, counts = np.zeros((2, values.shape[1], points))
+        for at in range(lo[row], hi[row]):
+            # A point stands for the period that follows it, and falls where its middle does.
+            share = (time[at] - start[row] + 0.5 / rate[row]) / duration[row]
+            stretch = min(max(int(share * points), 0), points - 1)
+            for channel, value in enumerate(values[at]):
+                if np.isfinite(value):
+                    sums[channel, stretch] += value
+                    counts[channel, stretch] += 1
+        grid[row] = sums / counts
     return grid
 
 

@@ -60,6 +60,10 @@ class WeighedProduct(Classifier):
         """Return each row's weight in the loss."""
         return compute_sample_weight("balanced", y)
 
+    def pooled_columns(self, blocks: Blocks) -> np.ndarray:
+        """Return the columns that candidates may see together with those of other blocks."""
+        return np.arange(len(blocks.columns))
+
     def weigh(
         self,
         members: np.ndarray,
@@ -86,10 +90,17 @@ class WeighedProduct(Classifier):
             "modality": self.per_modality,
             "block": self.per_block,
         }
-        panels = [Panel.of(given, per, blocks, y, context) for per, given in lists.items() if given]
-        if not (experts := [expert for panel in panels for expert in panel.experts]):
+        panels = {
+            per: Panel.of(given, per, blocks, y, context) for per, given in lists.items() if given
+        }
+        pooled, experts = self.pooled_columns(blocks), []
+        for per, panel in panels.items():
+            for expert in panel.experts:
+                seen = expert.columns if per == "block" else np.intersect1d(expert.columns, pooled)
+                experts += [replace(expert, columns=seen)] if len(seen) else []
+        if not experts:
             raise InputError("ensemble needs at least one classifier for these modalities")
-        return replace(panels[0], experts=experts)
+        return replace(panel, experts=experts)
 
 
 class Ensemble(WeighedProduct):

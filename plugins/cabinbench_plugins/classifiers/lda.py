@@ -2,8 +2,9 @@ from typing import Literal, Self
 
 import numpy as np
 from pydantic import PositiveFloat
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
+from sklearn.utils import gen_batches
 
 from cabinbench import Classifier, Float
 
@@ -24,11 +25,14 @@ class Lda(Classifier):
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         X, y = self.check_training(X, y)
         self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
-        self.centre_, spread = X.mean(axis=0), X.std(axis=0)
+        self.centre_ = X.mean(axis=0)
+        Z = X - self.centre_
+        spread = np.sqrt(np.einsum("rc,rc->c", Z, Z) / len(Z))
         self.spread_ = np.where(spread > 1e-12 * np.abs(self.centre_), spread, np.inf)
-        Z = self._standardised(X)
+        Z = self._scaled(Z)
         means = np.eye(len(counts))[codes].T @ Z / counts[:, None]
-        Z -= means[codes]
+        for rows in gen_batches(len(Z), 256):  # which need no second matrix of this size
+            Z[rows] -= means[codes[rows]]
         self.weights_ = len(Z) * _ridge_solve(Z, len(Z) * self.ridge, means.T)
         self.offsets_ = -(means.T * self.weights_).sum(axis=0) / 2
         if self.priors == "training":
@@ -37,10 +41,10 @@ class Lda(Classifier):
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         X = self.check_rows(X)
-        return softmax(self._standardised(X) @ self.weights_ + self.offsets_, axis=1)
+        return softmax(self._scaled(X - self.centre_) @ self.weights_ + self.offsets_, axis=1)
 
-    def _standardised(self, X: np.ndarray) -> np.ndarray:
-        Z = X - self.centre_
+    def _scaled(self, Z: np.ndarray) -> np.ndarray:
+        """Turn centred rows into clipped z-scores, in place."""
         Z /= self.spread_
         return Z if self.clip is None else Z.clip(-self.clip, self.clip, out=Z)
 
@@ -50,5 +54,5 @@ def _ridge_solve(R: np.ndarray, ridge: float, B: np.ndarray) -> np.ndarray:
     wide = R.shape[1] > R.shape[0]
     gram = R @ R.T if wide else R.T @ R
     gram[np.diag_indices_from(gram)] += ridge
-    solved = solve(gram.T, R @ B if wide else B, assume_a="pos", overwrite_a=True)
+    solved = cho_solve(cho_factor(gram.T, overwrite_a=True), R @ B if wide else B)
     return (B - R.T @ solved) / ridge if wide else solved

@@ -1,5 +1,6 @@
 """A weighed product of classifiers, for few subjects and for classes of unequal size."""
 
+import fnmatch
 from itertools import product
 
 import numpy as np
@@ -20,9 +21,15 @@ class Portfolio(WeighedProduct):
     under a ridge of `shrinkage` over the number of subjects, so with few subjects the weight is
     spread over members that do about equally well. Each class's probability is then scaled for the
     best expected macro-F1 out of fold, which favours a class that is rare or hard to tell.
+    Blocks whose names fit a pattern in `apart` go to the `per_block` candidates alone.
     """
 
     shrinkage: NonNegativeFloat = 1.0
+    apart: tuple[str, ...] = ()
+
+    def pooled_columns(self, blocks: Blocks) -> np.ndarray:
+        alone = [name for pattern in self.apart for name in fnmatch.filter(blocks.blocks, pattern)]
+        return np.flatnonzero(~np.isin(blocks.blocks, list(set(alone))))
 
     def weigh(
         self,

@@ -70,10 +70,13 @@ class Svm(Classifier):
             X = nystrom.transform(X)
         splits = context.splits(codes, PLATT_FOLDS) if self.probability else []
 
+        # A small problem's kernel is computed once, for all pairs and all of Platt's folds.
+        gram = self._kernel(X, X) if len(X) <= LIBSVM_ROWS and not mapped else None
+
         machines, sigmoids = [], []
         for first, second in combinations(range(len(self.classes_)), 2):
             rows = np.r_[np.flatnonzero(codes == first), np.flatnonzero(codes == second)]
-            pair = _Pair(self, X, rows[weights[rows] > 0], codes == first, weights, mapped)
+            pair = _Pair(self, X, rows[weights[rows] > 0], codes == first, weights, mapped, gram)
             machines.append(pair.solve(pair.rows, context.seed))
             if self.probability:
                 sigmoids.append(pair.sigmoid(splits, context.seed))
@@ -147,8 +150,9 @@ class _Pair:
         first: np.ndarray,
         weights: np.ndarray,
         mapped: bool,
+        gram: np.ndarray | None,
     ) -> None:
-        self.svm, self.X, self.rows = svm, X, rows
+        self.svm, self.X, self.rows, self.gram = svm, X, rows, gram
         self.first, self.weights, self.mapped = first, weights, mapped
 
     def solve(self, rows: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
@@ -172,7 +176,8 @@ class _Pair:
         names = ("C", "kernel", "degree", "coef0", "shrinking", "tol", "cache_size", "max_iter")
         svc = SVC(gamma=svm.gamma_, **{name: getattr(svm, name) for name in names})
         if len(rows) <= PRECOMPUTED_ROWS:
-            svc.kernel, X = "precomputed", svm._kernel(X, X)
+            svc.kernel = "precomputed"
+            X = svm._kernel(X, X) if self.gram is None else self.gram[rows].take(rows, axis=1)
         # Numbering the classes as SVC would makes libsvm make the very same moves.
         svc.fit(X, ~first, weights)
         coefficients[rows[svc.support_]] = -svc.dual_coef_[0]

@@ -1,16 +1,17 @@
 """How each channel moves within a window, at several time scales."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from itertools import chain, combinations, pairwise, permutations
 from typing import Annotated, Literal, get_args
 
 import numpy as np
-from numba import guvectorize
 from pydantic import Field, PositiveFloat
 
 from cabinbench import Context, Extractor, InputError, Signals, Table
 from cabinbench_plugins.extractors.channels import Patterns, matching
+from cabinbench_plugins.extractors.gappy import cross_products, mean, mean_product, percentiles
 from cabinbench_plugins.threads import in_threads
 
 Part = Literal["level", "spread", "change", "shape", "rhythm", "coupling"]
@@ -47,42 +48,48 @@ class Dynamics(Extractor):
         values[np.isinf(values)] = np.nan
         values = values if self.squash is None else np.arcsinh(values / self.squash)
 
-        def describe(rows: np.ndarray, length: int, run: int) -> list[tuple[str, str, np.ndarray]]:
-            points = batch.lo[rows, None, None] + np.arange(length * run).reshape(length, run)
-            return self._describe(values.take(points, axis=1), names)
+        def describe(rows: np.ndarray, length: int, run: int) -> Table:
+            points = batch.lo[rows, None] + np.arange(length * run)
+            return self._describe(values.take(points, axis=1), run, names)
 
         groups = list(self._groups(batch, len(names))) or [(np.arange(0), 0, 1)]
         described = in_threads(context.threads, describe, *zip(*groups))
-        layout = next(described)
-        out = np.empty((len(layout), len(batch)))
-        for (rows, *_), found in zip(groups, chain([layout], described), strict=True):
-            out[:, rows] = [column for _, _, column in found]
+        first = next(described)
+        out = np.empty((len(batch), len(first.columns)))
+        for (rows, *_), found in zip(groups, chain([first], described), strict=True):
+            out[rows] = found.values
         out[np.isinf(out)] = np.nan
-        return Table(out.T, [name for _, name, _ in layout], [part for part, _, _ in layout])
+        return replace(first, values=out)
 
     @np.errstate(invalid="ignore", divide="ignore")
-    def _describe(self, runs: np.ndarray, names: list[str]) -> list[tuple[str, str, np.ndarray]]:
-        """Each column's block, name and values, from channels × rows × points × run."""
-        windows = Windows(mean(runs) if runs.shape[-1] > 1 else runs[..., 0])
-        found: list[tuple[str, str, np.ndarray]] = [
-            (part, f"{name}_{statistic}", column)
-            for part in dict.fromkeys(self.parts)
-            if part != "coupling"
-            for statistic, columns in getattr(windows, part)()
-            for name, column in zip(names, columns)
-        ]
-        if "coupling" in self.parts:
-            found += [("coupling", *named) for named in windows.coupling(names)]
-        return found
+    def _describe(self, x: np.ndarray, run: int, names: list[str]) -> Table:
+        """Describe channels × rows × points, once each `run` of points is averaged."""
+        channels, rows, points = x.shape
+        if run > 1:
+            x = mean(x.reshape(channels, rows * points // run, run)).reshape(
+                channels, rows, points // run
+            )
+        windows = Windows(x)
+        values, columns, blocks = list[np.ndarray](), list[str](), list[str]()
+        for part in sorted(dict.fromkeys(self.parts), key="coupling".__eq__):
+            if part == "coupling":
+                labels, found = windows.coupling(names)
+            else:
+                statistics, found = zip(*getattr(windows, part)())
+                labels = [f"{name}_{statistic}" for statistic in statistics for name in names]
+            values += found
+            columns += labels
+            blocks += [part] * len(labels)
+        return Table(np.concatenate(values).T, columns, blocks)
 
     def _groups(self, batch: Signals, channels: int) -> Iterator[tuple[np.ndarray, int, int]]:
         """Yield chunks of windows of one length: their rows, the length, and points per average."""
         runs = np.round(batch.rate / (self.rate or np.inf)).clip(1).astype(int)
-        shapes = np.column_stack([(batch.hi - batch.lo) // runs, runs])
-        if (runs > 1).any() and (shapes[:, 0] < 2).all():
+        lengths = (batch.hi - batch.lo) // runs
+        if (runs > 1).any() and (lengths < 2).all():
             raise InputError(f"dynamics: a rate of {self.rate:g} leaves a window under 2 points")
-        for length, run in np.unique(shapes, axis=0):
-            rows = np.flatnonzero((shapes == (length, run)).all(axis=1))
+        for length, run in sorted(set(zip(lengths.tolist(), runs.tolist()))):
+            rows = np.flatnonzero((lengths == length) & (runs == run))
             size = max(1, CHUNK // max(length * run * channels, 1))
             yield from ((rows[at : at + size], length, run) for at in range(0, len(rows), size))
 
@@ -102,25 +109,32 @@ class Windows:
     def __init__(self, x: np.ndarray) -> None:
         self.length = x.shape[-1]
         self.gaps = np.isnan(x)
-        lacking = max(SHORTEST - self.length, 0)
-        self.x = np.pad(x, [(0, 0), (0, 0), (0, lacking)], constant_values=np.nan)
+        if self.length < SHORTEST:
+            x = np.pad(x, [(0, 0), (0, 0), (0, SHORTEST - self.length)], constant_values=np.nan)
         shares = (0, 10, 25, 50, 75, 90, 100)
-        self.q = dict(zip(shares, percentiles(self.x, shares)))
+        self.x, self.q = x, dict(zip(shares, percentiles(x, shares)))
         # From the median, so that a constant's deviations are exactly 0.
-        offsets = self.x - self.q[50][..., None]
-        centred = offsets - mean(offsets)[..., None]
-        self.std = np.sqrt(mean(centred, centred))
-        self.z = centred / self.std[..., None]
-        self.d = np.diff(self.x)
+        self.centred = x - self.q[50][..., None]
+        self.centred -= mean(self.centred)[..., None]
+        self.std = np.sqrt(mean_product(self.centred, self.centred, 0))
+        self.floor = self.std / 1000
+
+    @cached_property
+    def z(self) -> np.ndarray:
+        return self.centred / self.std[..., None]
+
+    @cached_property
+    def d(self) -> np.ndarray:
+        return changes(self.x)
 
     @cached_property
     def dz(self) -> np.ndarray:
         """Changes between points, in units of their root mean square."""
-        return self.d / np.sqrt(mean(self.d, self.d))[..., None]
+        return self.d / np.sqrt(mean_product(self.d, self.d, 0))[..., None]
 
     def log(self, size: np.ndarray) -> np.ndarray:
         """Take logarithms, as drivers differ by factors. The floor scales with the window."""
-        return np.log(size + self.std / 1000)
+        return np.log(size + self.floor)
 
     def level(self) -> Statistics:
         yield "mean", mean(self.x)
@@ -134,71 +148,56 @@ class Windows:
             yield f"log_q{low}_q{high}", self.log(self.q[high] - self.q[low])
 
     def change(self) -> Statistics:
-        second = np.diff(self.d)
-        for order, changes, shares in [
-            (1, self.d, (25, 50, 75, 90, 100)),
-            (2, second, (25, 50, 90)),
-        ]:
-            sizes = np.abs(changes)
+        second = changes(self.d)
+        for order, steps, shares in [(1, self.d, (25, 50, 75, 90, 100)), (2, second, (25, 50, 90))]:
+            sizes = np.abs(steps)
             yield f"log_d{order}_mean", self.log(mean(sizes))
-            for share, size in zip(shares, percentiles(sizes, shares)):
-                yield f"log_d{order}_q{share}", self.log(size)
-        yield "log_d3_mean", self.log(mean(np.abs(np.diff(second))))
+            for share, size in zip(shares, self.log(percentiles(sizes, shares))):
+                yield f"log_d{order}_q{share}", size
+        yield "log_d3_mean", self.log(mean(np.abs(changes(second))))
         for lag in (2, 4, 8):
-            yield f"log_lag{lag}", self.log(mean(np.abs(self.x[..., lag:] - self.x[..., :-lag])))
+            yield f"log_lag{lag}", self.log(mean(np.abs(changes(self.x, lag))))
 
     def shape(self) -> Statistics:
         for prefix, z in [("", self.z), ("d1_", self.dz)]:
             squares = z * z
-            yield f"{prefix}skew", mean(squares, z)
-            yield f"{prefix}log_kurtosis", np.log(mean(squares, squares))
+            yield f"{prefix}skew", mean_product(squares, z, 0)
+            yield f"{prefix}log_kurtosis", np.log(mean_product(squares, squares, 0))
         signs = np.sign(self.d)
-        yield "still", 1 - mean(signs, signs)
+        yield "still", 1 - mean_product(signs, signs, 0)
         yield "rising", mean(signs)
-        yield "persistence", mean(signs[..., 1:], signs[..., :-1])
+        yield "persistence", mean_product(signs, signs, 1)
         time = np.arange(self.x.shape[-1]) * 2 / max(self.length - 1, 1) - 1
         yield "trend", mean(self.z * time)
         yield "bend", mean(self.z * (time**2 - 1 / 3))
 
     def rhythm(self) -> Statistics:
         for prefix, z, lags in [("", self.z, LAGS), ("d1_", self.dz, LAGS[:3])]:
-            yield from ((f"{prefix}auto{n}", mean(z[..., n:], z[..., :-n])) for n in lags)
-        points = self.x.shape[-1]
-        tapered = np.where(np.isnan(self.z), 0, self.z) * np.hanning(points + 2)[1:-1]
-        power = np.abs(np.fft.rfft(tapered)[..., 1:]) ** 2
-        total, frequencies = power.sum(axis=-1), np.fft.rfftfreq(points)[1:] * 2
-        for number, (low, high) in enumerate(pairwise(BANDS), start=1):
-            band = (frequencies > low + 1e-9) & (frequencies <= high + 1e-9)
-            yield f"log_band{number}", np.log(power[..., band].sum(axis=-1) / total + 1e-4)
+            yield from ((f"{prefix}auto{lag}", mean_product(z, z, lag)) for lag in lags)
+        taper, bands = _spectral_layout(self.x.shape[-1])
+        spectrum = np.fft.rfft(np.where(np.isnan(self.z), 0, self.z) * taper)
+        power = spectrum.real**2 + spectrum.imag**2
+        sums = np.array([power[..., band].sum(axis=-1) for band in bands])
+        for number, share in enumerate(np.log(sums / sums.sum(axis=0) + 1e-4), start=1):
+            yield f"log_band{number}", share
 
-    def coupling(self, names: list[str]) -> Statistics:
-        z, dz = self.z, self.dz
-        for (i, first), (j, second) in combinations(enumerate(names), 2):
-            yield f"{first}_with_{second}", mean(z[i], z[j])
-            yield f"{first}_d1_with_{second}", mean(dz[i], dz[j])
-        for (i, first), (j, second) in permutations(enumerate(names), 2):
-            yield f"{first}_d1_after_{second}", mean(dz[i, :, 1:], dz[j, :, :-1])
-
-
-def mean(values: np.ndarray, factors: np.ndarray | None = None) -> np.ndarray:
-    """Average the values, or their products with `factors`, along the last axis, skipping NaN."""
-    return _mean(values if factors is None else values * factors)
+    def coupling(self, names: list[str]) -> tuple[list[str], list[np.ndarray]]:
+        """Return the names and values of how each pair moves together, and one after the other."""
+        kinds = {"with": (self.z, 0), "d1_with": (self.dz, 0), "d1_after": (self.dz, 1)}
+        found = {kind: cross_products(*given) for kind, given in kinds.items()}
+        channels = range(len(names))
+        pairs = [(i, kind, j) for i, j in combinations(channels, 2) for kind in ("with", "d1_with")]
+        pairs += [(i, "d1_after", j) for i, j in permutations(channels, 2)]
+        labels = [f"{names[i]}_{kind}_{names[j]}" for i, kind, j in pairs]
+        return labels, [found[kind][i, j : j + 1] for i, kind, j in pairs]
 
 
-@guvectorize(["(f8[:], f8[:])"], "(n)->()", cache=True)
-def _mean(values: np.ndarray, out: np.ndarray) -> None:
-    total, count = 0.0, 0
-    for value in values:
-        total += value if value == value else 0.0
-        count += value == value
-    out[0] = total / count if count else np.nan
+def changes(x: np.ndarray, lag: int = 1) -> np.ndarray:
+    return x[..., lag:] - x[..., :-lag]
 
 
-def percentiles(values: np.ndarray, shares: tuple[int, ...]) -> np.ndarray:
-    """As `np.nanpercentile` along the last axis, which would loop over the rows in Python."""
-    ordered, last = np.sort(values), (values == values).sum(axis=-1, keepdims=True).clip(1) - 1
-    places = last * np.array(shares) / 100
-    below, above = (
-        np.take_along_axis(ordered, f(places).astype(int), -1) for f in (np.floor, np.ceil)
-    )
-    return np.moveaxis(below + (above - below) * (places % 1), -1, 0)
+@lru_cache
+def _spectral_layout(points: int) -> tuple[np.ndarray, list[slice]]:
+    """Return a taper of so many points, and where each band lies in their spectrum."""
+    edges = np.searchsorted(np.fft.rfftfreq(points) * 2, np.add(BANDS, 1e-9), "right")
+    return np.hanning(points + 2)[1:-1], [slice(*band) for band in pairwise(edges)]

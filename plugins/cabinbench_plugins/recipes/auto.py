@@ -16,6 +16,7 @@ LDAS = ("lda[ridge=0.01]", "lda")
 # Random thresholds suit many weak columns, and exact ones a few strong columns.
 RANDOM_TREES = "boosting[n_estimators=100,learning_rate=0.1,num_leaves=8]"
 EXACT_TREES = "boosting[n_estimators=100,learning_rate=0.1,num_leaves=4,extra_trees=false]"
+FEW_TREES = "boosting[n_estimators=40,learning_rate=0.25,num_leaves=4,extra_trees=false]"
 SLOW_RANDOM_TREES = "boosting[n_estimators=300,learning_rate=0.05]"
 SLOW_EXACT_TREES = "boosting[n_estimators=250,learning_rate=0.04,num_leaves=4,extra_trees=false]"
 STUMPS = (
@@ -41,7 +42,7 @@ class Effort:
 
 
 EFFORTS = {
-    "fast": Effort((*LDAS, EXACT_TREES), LDAS, ("lda",), 3, 8_000),
+    "fast": Effort((*LDAS, FEW_TREES), LDAS, ("lda",), 3, 8_000),
     "default": Effort(
         (*LDAS, RANDOM_TREES, EXACT_TREES),
         (*LDAS, "additive", RANDOM_TREES),
@@ -112,6 +113,9 @@ class Auto(Recipe):
             "per_block": _listed_for(sorted(encoded | measured), effort.per_block, modalities),
         }
         others = "".join(f",{name}={text}" for name, text in lists.items() if text != "[]")
+        # Thousands of convolutions would crowd out the other columns, and slow the trees.
+        if any(features.of_waves(stream, dataset) for stream in streams):
+            others += ",apart=[*minirocket]"
         return f"portfolio[folds={effort.folds},estimators={_listed(joint)}{others}]"
 
 

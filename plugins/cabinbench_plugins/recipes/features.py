@@ -1,6 +1,7 @@
 """The extractors that `auto` gives a stream."""
 
 from importlib.util import find_spec
+from math import inf
 
 from cabinbench import Profile, StreamProfile
 from cabinbench_plugins.recipes.sensors import channels_of, on_channels, sensor_of
@@ -35,6 +36,8 @@ FAST = 100  # Hz; from here, a signal of no known sensor may be an EEG or an ECG
 MOST_LEADS, MOST_ELECTRODES, MOST_COUPLED = 3, 32, 8
 # A window of so many points is described again at a rate so many times lower.
 LONG, SLOWER = 256, 8
+# An extractor that learns is handed all of a fold's training windows at once.
+MOST_POINTS = 1e8
 
 
 def encoder(stream: StreamProfile, effort: str) -> str | None:
@@ -48,7 +51,8 @@ def of_signal(stream: StreamProfile, dataset: Profile, history: float | None) ->
     if derived:
         measures, waves = [derived[0]], derived[1]
     else:
-        measures, waves = [*_of_brain(stream, dataset), *_of_heart(stream)], ()
+        measures = [*_of_brain(stream, dataset), *of_waves(stream, dataset), *_of_heart(stream)]
+        waves = ()
     general = _dynamics(stream, dataset) + ([f"drift[history={history:g}]"] if history else [])
     return [*measures, *(on_channels(text, waves) for text in general)]
 
@@ -56,6 +60,17 @@ def of_signal(stream: StreamProfile, dataset: Profile, history: float | None) ->
 def has_spectra_or_beats(stream: StreamProfile, dataset: Profile) -> bool:
     """Whether a stream gets the measures of an EEG or an ECG, whose blocks differ in kind."""
     return stream.kind == "signal" and bool(_of_brain(stream, dataset) or _of_heart(stream))
+
+
+def of_waves(stream: StreamProfile, dataset: Profile) -> list[str]:
+    """Return `minirocket` for an EEG, unless the dataset is too large for it."""
+    if stream.kind != "signal" or not _of_brain(stream, dataset):
+        return []
+    seconds = dataset.samples * min(dataset.step or inf, dataset.window or inf)
+    if not seconds * (stream.rate or inf) * len(stream.channels) <= MOST_POINTS:
+        return []
+    electrodes = channels_of("eeg", stream) or _unknown(stream)
+    return [on_channels("minirocket[rate=256]", electrodes, stream.channels)]
 
 
 def _dynamics(stream: StreamProfile, dataset: Profile) -> list[str]:

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from cabinbench import InputError
+from cabinbench import InputError, run
 from cabinbench.reporting.boards import leaderboard, render
+from kit import drivers
 from stores import COST, Results
 
 
@@ -50,6 +51,17 @@ def test_robustness_and_cost(tmp_path):
     assert both.without_gaze == pytest.approx(metrics.f1_score(true, blanked.gaze, average="macro"))
     assert (both.fit_s, both.predict_ms, both.peak_mb) == pytest.approx((4, 1, 50))
     assert np.isnan([one.without_gaze, one.log_loss]).all()
+
+
+def test_training_scores_show_what_a_classifier_memorises(tmp_path):
+    classifiers = ["knn[n_neighbors=1]", "majority", "cluster_refine"]
+    dataset = drivers(tmp_path / "drivers.csv")
+    run(dataset=dataset, classifier=classifiers, folds=2, jobs=0, out=tmp_path / "out")
+    board = leaderboard(tmp_path / "out", metrics=["training"]).set_index("classifier")
+    memoriser, constant, transductive = board.loc[classifiers].itertuples()
+    assert memoriser.training_accuracy == memoriser.training_macro_f1 == 1 > memoriser.accuracy
+    assert (constant.training_accuracy, constant.training_macro_f1) == pytest.approx((1 / 3, 1 / 6))
+    assert np.isnan(transductive.training_accuracy)
 
 
 def test_a_search_counts_in_the_cost_and_an_untimed_one_is_noted(tmp_path):

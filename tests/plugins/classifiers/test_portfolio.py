@@ -6,7 +6,7 @@ from scipy.special import log_softmax, ndtr
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from cabinbench import Context, make
+from cabinbench import Blocks, Context, make
 from cabinbench_plugins.classifiers.portfolio import best_shifts, fit_exponents
 
 
@@ -72,3 +72,11 @@ def test_additive_reads_both_tails_and_gaps_in_any_unit():
     assert model.score(X[600:], y[600:]) > 0.9
     stretched = make("classifier", "additive").fit(np.exp(5 * X[:600]), y[:600])
     assert stretched.predict_proba(np.exp(5 * X)) == pytest.approx(model.predict_proba(X))
+
+
+def test_a_block_that_is_apart_is_seen_only_by_its_own_models():
+    random, y = np.random.default_rng(0), np.arange(200) % 2
+    X = Blocks.of(weak=random.normal(y[:, None] / 2, 1, (200, 3)), wide=random.normal(y[:, None]))
+    model = make("classifier", "portfolio[estimators=[lda],per_block=[lda],apart=[wi*]]").fit(X, y)
+    seen = {expert.name: list(expert.columns) for expert in model.panel_.experts}
+    assert (seen["concat.Lda"], seen["wide.Lda"]) == ([0, 1, 2], [3])

@@ -15,6 +15,7 @@ from cabinbench_plugins.recipes.auto import Auto
 from kit import drivers
 
 RATE, SECONDS = 128, 40
+WAVES = "minirocket[rate=256]"
 ELECTRODES = ("EEG Fp1", "EEG O1", "EEG Cz")
 
 
@@ -38,16 +39,23 @@ def portfolio(*streams, **parameters):
 @pytest.mark.parametrize(
     ("about", "measures"),
     [
-        ({"sensor": "eeg", "channels": ("1", "2"), "rate": 250}, ["band_power", "cospectra"]),
-        ({"channels": ("Fp1",), "rate": 250}, ["band_power"]),
+        (
+            {"sensor": "eeg", "channels": ("1", "2"), "rate": 250},
+            ["band_power", "cospectra", WAVES],
+        ),
+        ({"channels": ("Fp1",), "rate": 250}, ["band_power", WAVES]),
         ({"sensor": "ecg", "channels": ("I", "II"), "rate": 250}, ["heartbeat"]),
-        ({"channels": ("a",), "rate": 250}, ["band_power", "heartbeat"]),
+        ({"channels": ("a",), "rate": 250}, ["band_power", WAVES, "heartbeat"]),
         ({"channels": ("speed", "brake"), "rate": 60}, []),
         ({"channels": ("ecg_rate",), "rate": 1}, []),
         ({"channels": ("hand",), "rate": 4, "preprocessors": ("eda_parts",)}, ["skin_conductance"]),
         (
             {"channels": ("O1", "ECG"), "rate": 250},
-            ['band_power[channels=["O1"]]', 'heartbeat[channels=["ECG"]]'],
+            [
+                'band_power[channels=["O1"]]',
+                'minirocket[rate=256,channels=["O1"]]',
+                'heartbeat[channels=["ECG"]]',
+            ],
         ),
     ],
 )
@@ -55,6 +63,13 @@ def test_a_signal_gets_its_sensors_measures_beside_its_dynamics(about, measures)
     found = extractors(stream("body", **about))
     assert [text for text in found if not text.startswith("dynamics")] == measures
     assert len(found) > len(measures)
+
+
+def test_minirocket_has_models_of_its_own_and_is_left_out_of_a_large_study():
+    brain = stream("brain", sensor="eeg", channels=("1", "2"), rate=250)
+    assert list(portfolio(brain)["apart"]) == ["*minirocket"]
+    large = dataset(brain, samples=100_000)
+    assert "minirocket" not in Auto().extractor(brain, large) + Auto().stages(large)["classifier"]
 
 
 def test_overlapping_and_very_many_windows_are_thinned_by_counts():

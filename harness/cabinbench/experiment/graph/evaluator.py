@@ -29,6 +29,7 @@ class Node[T]:
     key: str
     component: str = ""  # the name of what does its work
     threads: int | None = None  # set where its result depends on them
+    runtimes: tuple[str, ...] = ()  # see `Conditions`
 
     def name(self, *content: object) -> None:
         self.key = digest(type(self).__name__, harness_digest(), *content)

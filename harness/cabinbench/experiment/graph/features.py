@@ -121,11 +121,8 @@ class Chunk(Node[Extracted]):
         self.view, self.stage, self.number = view, stages[-1], number
         self.parent = Chunk(view, stages[:-1], number, machine) if stages[1:] else None
         conditions = machine.conditions(self.stage.components, view.chunks)
-        self.component, self.device, self.threads = (
-            self.stage.name,
-            machine.device,
-            conditions.threads,
-        )
+        self.component, self.device = self.stage.name, machine.device
+        self.threads, self.runtimes = conditions.threads, conditions.runtimes
         self.name(self.parent.key if self.parent else view.key, self.stage.key, number, conditions)
 
     def needs(self) -> Sequence[Node[object]]:

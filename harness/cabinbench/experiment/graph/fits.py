@@ -13,14 +13,17 @@ from cabinbench.experiment.graph.features import Features, View
 from cabinbench.experiment.graph.folds import Fold, Membership
 from cabinbench.experiment.graph.machine import Machine
 from cabinbench.pipeline.fitting import Budget, FoldData, fit_apart, fit_stage, same
+from cabinbench.pipeline.independence import take
 from cabinbench.pipeline.logs import StageLog
 from cabinbench.pipeline.pipeline import Branch, join_fold
 from cabinbench.pipeline.stages import Classify, Data, Stage
+from cabinbench.store.metrics import confusion
 from cabinbench.store.records import SearchRecord
 
 if TYPE_CHECKING:
     from cabinbench.experiment.replaying import Replay
 
+TRAINING_ROWS = 500  # the most that a fold's training scores are taken on
 Supply = Features | View  # a branch's stateless features, or else its raw samples
 
 
@@ -109,7 +112,8 @@ class StageFit[T](Node[T]):
     def __init__(self, parent: Node[FoldData], stage: Stage, setting: Setting) -> None:
         self.parent, self.stage, self.setting = parent, stage, setting
         conditions = setting.machine.conditions(stage.components, setting.membership.fold.siblings)
-        self.component, self.threads = stage.name, conditions.threads
+        self.component = stage.name
+        self.threads, self.runtimes = conditions.threads, conditions.runtimes
         self.name(parent.key, stage.key, (setting.seed, conditions) if stage.components else None)
 
     @property
@@ -119,10 +123,14 @@ class StageFit[T](Node[T]):
     def needs(self) -> Sequence[Node[object]]:
         return [self.parent, self.setting.membership]
 
+    def budget(self, evaluator: Evaluator) -> Budget:
+        setting = self.setting
+        return Budget(setting.seed, self.threads or evaluator.threads, setting.machine.device)
+
     def fit(self, evaluator: Evaluator, last: bool = False) -> tuple[Stage, FoldData]:
         setting, stage = self.setting, copy(self.stage)
         data, labels = evaluator.get(self.parent), evaluator.get(setting.membership).labels
-        budget = Budget(setting.seed, self.threads or evaluator.threads, setting.machine.device)
+        budget = self.budget(evaluator)
         with fit_apart(stage, data, labels, budget):
             return stage, fit_stage(
                 stage,
@@ -196,6 +204,7 @@ class Outcome:
     tuning: SearchRecord | None = None
     search: StageLog | None = None  # the cost of the trials behind a tuned fold
     replay: "Replay | None" = None
+    training: np.ndarray | None = None  # the confusion matrix of some of the training rows
 
 
 class Predict(StageFit[Outcome]):
@@ -205,4 +214,15 @@ class Predict(StageFit[Outcome]):
         stage, output = self.fit(evaluator, last=True)
         assert isinstance(stage, Classify)
         blanked = {name: np.asarray(p).argmax(axis=1) for name, p in output.blanked.items()}
-        return Outcome(np.asarray(output.test), stage.model.has_probabilities, blanked, output.logs)
+        outcome = Outcome(
+            np.asarray(output.test), stage.model.has_probabilities, blanked, output.logs
+        )
+        # A transductive classifier answers for the rows that it was fitted towards, and no others.
+        if not self.setting.is_scored or any(each.about.transductive for each in stage.components):
+            return outcome
+        labels = evaluator.get(self.setting.membership).labels
+        tested, classes = outcome.probabilities.shape
+        rows = np.random.RandomState(0).permutation(len(labels.y))[: min(tested, TRAINING_ROWS)]
+        context = self.budget(evaluator).given_to(Context())
+        predicted = stage.apply(take(output.train, rows), context).argmax(axis=1)
+        return replace(outcome, training=confusion(labels.y[rows], predicted, classes))

@@ -19,6 +19,7 @@ class Conditions:
     device: str
     threads: int | None = None
     bfloat16: bool | None = None
+    runtimes: tuple[str, ...] = ()  # of torch and lightgbm, which each bring their own OpenMP
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,13 @@ class Machine:
 
     def conditions(self, components: Iterable[Configured], tasks: int) -> Conditions:
         """The conditions of these components, in one of `tasks` tasks that share the cores."""
-        if not any(component.about.trains_nets for component in components):
-            return Conditions(self.device)
+        descriptions = [component.about for component in components]
+        trees = ("lightgbm",) * any("lightgbm" in about.libraries for about in descriptions)
+        if not any(about.trains_nets for about in descriptions):
+            return Conditions(self.device, runtimes=trees)
         threads = self.threads or max(1, self.cores // tasks)
-        return Conditions(self.device, threads, self.bfloat16 if self.local else None)
+        bfloat16 = self.bfloat16 if self.local else None
+        return Conditions(self.device, threads, bfloat16, ("torch", *trees))
 
     @cached_property
     def bfloat16(self) -> bool:

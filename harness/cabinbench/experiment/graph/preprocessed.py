@@ -48,7 +48,8 @@ class Preprocess(Node[Derived]):
     ) -> None:
         self.load, self.modality, self.chain = whole.load, whole.modality, whole.chain
         self.numbers, self.shelved, self.device = numbers, shelved, conditions.device
-        self.component, self.threads = self.chain.name, conditions.threads
+        self.component = self.chain.name
+        self.threads, self.runtimes = conditions.threads, conditions.runtimes
         self.name(content, self.chain.key, conditions)
 
     def needs(self) -> Sequence[Node[object]]:

@@ -55,7 +55,8 @@ class Play(Node[Played]):
         self.whole = WholeFit(pipeline, fold, builder)
         scored, outline = builder.predict(pipeline, fold, seed), builder.outline
         self.component = f"a replay of {scored.component}"
-        self.threads = self.machine.conditions(pipeline.components, fold.siblings).threads
+        conditions = self.machine.conditions(pipeline.components, fold.siblings)
+        self.threads, self.runtimes = conditions.threads, conditions.runtimes
         self.name(scored.key, outline.digest, outline.stretches_digest)
 
     def needs(self) -> Sequence[Node[object]]:
