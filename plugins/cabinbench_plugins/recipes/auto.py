@@ -116,7 +116,9 @@ class Auto(Recipe):
         # Thousands of convolutions would crowd out the other columns, and slow the trees.
         if any(features.of_waves(stream, dataset) for stream in streams):
             others += ",apart=[*minirocket]"
-        return f"portfolio[folds={effort.folds},estimators={_listed(joint)}{others}]"
+        # Thousands of samples weigh the members well enough with a fold less.
+        folds = effort.folds - (dataset.samples > FEW_SAMPLES)
+        return f"portfolio[folds={folds},estimators={_listed(joint)}{others}]"
 
 
 def _listed(members: tuple[str, ...]) -> str:
