@@ -41,7 +41,7 @@ class Blocks:
         """Only the columns with these numbers."""
         names = (self.columns, self.blocks, self.modalities)
         places = np.asarray(columns).tolist()
-        kept = (tuple(map(values.__getitem__, places)) for values in names)
+        kept = (tuple([values[place] for place in places]) for values in names)
         return type(self)(self.matrix.take(columns, axis=1), *kept)
 
     def _grouped(self, owners: Sequence[str]) -> dict[str, np.ndarray]:

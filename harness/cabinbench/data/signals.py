@@ -45,7 +45,8 @@ def stretches(time: np.ndarray, rate: float) -> np.ndarray:
     if not len(time):
         return np.empty((0, 2))
     gaps = np.flatnonzero(np.diff(time) > max(1.5 / rate, JITTER))
-    return np.column_stack([time[np.r_[0, gaps + 1]], time[np.r_[gaps, -1]] + 1 / rate])
+    after = (gaps + 1).tolist()
+    return np.array([time[[0, *after]], time[[*gaps.tolist(), -1]] + 1 / rate]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,13 +110,18 @@ class Signals(Batch):
 
     @property
     def present(self) -> np.ndarray:
-        seen = np.r_[0, np.cumsum(~np.isnan(self.values).all(axis=1))]
+        seen = np.cumulative_sum(~np.isnan(self.values).all(axis=1), include_initial=True)
         return seen[self.hi] > seen[self.lo]
 
     def take(self, rows: np.ndarray) -> Self:
         """These windows. Each run of overlapping ones gets a clock from 0, since the recording's
         own clock follows the route and so gives labels away."""
         lo, hi, start = self.lo[rows], self.hi[rows], self.start[rows]
+        if len(lo) == 1:  # a live stream's every window, which needs none of the sorting below
+            points, zero = slice(lo[0], hi[0]), np.zeros_like(lo)
+            spans = zero, hi - lo, np.zeros(1), self.duration[rows], self.rate[rows]
+            time, values = self.time[points] - start, self.values[points].copy()
+            return type(self)(time, values, self.channels, *spans)
         order = np.lexsort((start, lo))
         reach = np.maximum.accumulate(hi[order])
         before = np.r_[0, reach][:-1]

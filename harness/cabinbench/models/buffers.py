@@ -110,7 +110,7 @@ class SignalBuffer(Buffer):
     def _rows(self, values: Any, time: np.ndarray) -> np.ndarray:
         names = self.layout.names
         frame = _frame(values, self.name, names)
-        if list(frame.columns) != names:
+        if frame.columns.tolist() != names:
             frame = frame.iloc[:, places(self.name, names, list(map(str, frame.columns)))]
         try:
             return frame.to_numpy(float, copy=True)

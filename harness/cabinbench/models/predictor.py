@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.api.internals import create_dataframe_from_blocks
 
 from cabinbench.contracts.context import Context
 from cabinbench.data.sources import Source
@@ -157,7 +160,7 @@ class Predictor:
             ids = {role: _text([name] * len(start)) for role, name in names.items()}
             found = self._answers(pipeline, source, context.take(first))
             columns = {"sample": _text(samples), **ids, "start": start, "end": end, **found}
-            labelled = pd.DataFrame(columns, copy=False)
+            labelled = _frame(columns)
             return alarm.add(labelled, first) if alarm else labelled
 
         options = {"wait": wait, "rates": rates or {}, "checked": intake.checked}
@@ -269,4 +272,19 @@ def predict(
 
 
 def _text(values: Any) -> Any:
-    return pd.array(values, dtype=TEXT)
+    return pd.arrays.ArrowStringArray(pa.array(values, pa.large_string()), dtype=TEXT)
+
+
+def _frame(columns: Mapping[str, Any]) -> pd.DataFrame:
+    """As `pd.DataFrame(columns)`, whose checks would take a tenth of a live window's time."""
+    blocks = [
+        (values[None] if isinstance(values, np.ndarray) else values, np.array([place]))
+        for place, values in enumerate(columns.values())
+    ]
+    rows = pd.RangeIndex(len(columns["start"]))
+    return create_dataframe_from_blocks(blocks, rows, _heads(*columns).view())
+
+
+@lru_cache
+def _heads(*names: str) -> pd.Index:
+    return pd.Index(names)

@@ -1,6 +1,7 @@
 """Chosen windows of streams that are in memory, as a source for the pipeline."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -28,7 +29,7 @@ class ChosenWindows(Recorded):
         self._recordings, self._at, self._start, self._end = recordings, at, start, end
         self.layouts, self._whole = dict(layouts), dict[tuple[str, float], Batch]()
         self.kinds = {name: layout.kind for name, layout in layouts.items()}
-        self.index = pd.DataFrame(index=pd.RangeIndex(len(at)))
+        self.index = _numbered(len(at))
 
     def stream(self, number: int, modality: str) -> Stream | None:
         return self._recordings[number].get(modality)
@@ -51,9 +52,14 @@ class ChosenWindows(Recorded):
     ) -> Batch:
         chosen = slice(None) if rows is self.index else rows.index
         at, start, end = (each[chosen] for each in (self._at, self._start, self._end))
-        runs = pairwise([0, *(np.flatnonzero(np.diff(at)) + 1), len(at)])
+        runs = pairwise([0, *(np.flatnonzero(at[1:] != at[:-1]) + 1), len(at)])
         pieces = [(stream_of(int(at[lo])), start[lo:hi] - history, end[lo:hi]) for lo, hi in runs]
         return layout.cut(pieces).take(np.arange(len(at)))
 
     def size(self, modality: str, rows: pd.DataFrame) -> int:
         return 0
+
+
+@lru_cache(maxsize=4)
+def _numbered(rows: int) -> pd.DataFrame:
+    return pd.DataFrame(index=pd.RangeIndex(rows))

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from cabinbench.data.sources import Source
+
+Names = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,21 +181,34 @@ def join(branches: Sequence[Branch], outputs: Sequence[Data], blank: str | None 
     if not branches[0].stages:
         return {branch.stream: batch for branch, batch in zip(branches, batches)}
     tables = [table for table in batches if isinstance(table, Table)]
+    layouts = tuple(
+        (branch.modality, branch.stream, branch.block, tuple(table.columns), _inner_blocks(table))
+        for branch, table in zip(branches, tables, strict=True)
+    )
+    columns, blocks, modalities = _joined_names(layouts)
+    if not columns:
+        raise InputError(f"there are no features: no sample has any data of {_listed(branches)}")
+    return Blocks(np.hstack([table.values for table in tables]), columns, blocks, modalities)
+
+
+def _inner_blocks(table: Table) -> Names:
+    return ("",) * len(table.columns) if table.blocks is None else tuple(table.blocks)
+
+
+@lru_cache(maxsize=4)  # a live stream asks with every window
+def _joined_names(layouts: tuple[tuple[str, str, str, Names, Names], ...]) -> tuple[Names, ...]:
+    """Each joined column's name, block and modality."""
     columns, blocks, modalities = list[str](), list[str](), list[str]()
-    for branch, table in zip(branches, tables, strict=True):
-        columns += [f"{branch.stream}.{column}" for column in table.columns]
-        inner = ("",) * len(table.columns) if table.blocks is None else table.blocks
-        blocks += [f"{branch.block}.{name}" if name else branch.block for name in inner]
-        modalities += [branch.modality] * len(table.columns)
+    for modality, stream, block, names, inner in layouts:
+        columns += [f"{stream}.{name}" for name in names]
+        blocks += [f"{block}.{name}" if name else block for name in inner]
+        modalities += [modality] * len(names)
     if len(set(columns)) < len(columns):
         seen: Counter[str] = Counter()
         for place, name in enumerate(columns):
             seen[name] += 1
             columns[place] = name if seen[name] == 1 else f"{name}#{seen[name]}"
-    if not columns:
-        raise InputError(f"there are no features: no sample has any data of {_listed(branches)}")
-    matrix = np.hstack([table.values for table in tables])
-    return Blocks(matrix, tuple(columns), tuple(blocks), tuple(modalities))
+    return tuple(columns), tuple(blocks), tuple(modalities)
 
 
 def join_fold(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import chain, combinations, pairwise, permutations
+from itertools import chain, combinations, permutations
 from typing import Annotated, Literal, get_args
 
 import numpy as np
@@ -18,6 +18,7 @@ Part = Literal["level", "spread", "change", "shape", "rhythm", "coupling"]
 PARTS = get_args(Part)
 BANDS = (0, 0.1, 0.15, 0.3, 0.45, 0.6, 0.8, 1)  # their edges, as shares of the highest frequency
 LAGS = (1, 2, 3, 4, 6, 8)
+COUPLINGS = ("with", "d1_with", "d1_after")
 SHORTEST = max(LAGS) + 1
 CHUNK = 1 << 16  # points at a time, which stay in the processor's cache
 MOST_COUPLED = 32
@@ -43,7 +44,7 @@ class Dynamics(Extractor):
     def transform(self, batch: Signals, context: Context = Context()) -> Table:
         channels = matching(batch, self.channels)
         self._check(len(channels))
-        names = [batch.channels[channel] for channel in channels]
+        names = tuple(batch.channels[channel] for channel in channels)
         values = batch.values[:, channels].T.astype(float, order="C")
         values[np.isinf(values)] = np.nan
         values = values if self.squash is None else np.arcsinh(values / self.squash)
@@ -62,7 +63,7 @@ class Dynamics(Extractor):
         return replace(first, values=out)
 
     @np.errstate(invalid="ignore", divide="ignore")
-    def _describe(self, x: np.ndarray, run: int, names: list[str]) -> Table:
+    def _describe(self, x: np.ndarray, run: int, names: tuple[str, ...]) -> Table:
         """Describe channels × rows × points, once each `run` of points is averaged."""
         channels, rows, points = x.shape
         if run > 1:
@@ -73,11 +74,12 @@ class Dynamics(Extractor):
         values, columns, blocks = list[np.ndarray](), list[str](), list[str]()
         for part in sorted(dict.fromkeys(self.parts), key="coupling".__eq__):
             if part == "coupling":
-                labels, found = windows.coupling(names)
+                labels, places = _pairs(names)
+                values.append(windows.coupling()[places])
             else:
                 statistics, found = zip(*getattr(windows, part)())
-                labels = [f"{name}_{statistic}" for statistic in statistics for name in names]
-            values += found
+                labels = _labels(names, statistics)
+                values += found
             columns += labels
             blocks += [part] * len(labels)
         return Table(np.concatenate(values).T, columns, blocks)
@@ -174,30 +176,41 @@ class Windows:
     def rhythm(self) -> Statistics:
         for prefix, z, lags in [("", self.z, LAGS), ("d1_", self.dz, LAGS[:3])]:
             yield from ((f"{prefix}auto{lag}", mean_product(z, z, lag)) for lag in lags)
-        taper, bands = _spectral_layout(self.x.shape[-1])
+        taper, edges = _spectral_layout(self.x.shape[-1])
         spectrum = np.fft.rfft(np.where(np.isnan(self.z), 0, self.z) * taper)
-        power = spectrum.real**2 + spectrum.imag**2
-        sums = np.array([power[..., band].sum(axis=-1) for band in bands])
-        for number, share in enumerate(np.log(sums / sums.sum(axis=0) + 1e-4), start=1):
+        below = (spectrum.real**2 + spectrum.imag**2).cumsum(axis=-1)[..., edges]
+        shares = changes(below) / changes(below, len(BANDS) - 1)
+        for number, share in enumerate(np.log(shares + 1e-4).transpose(2, 0, 1), start=1):
             yield f"log_band{number}", share
 
-    def coupling(self, names: list[str]) -> tuple[list[str], list[np.ndarray]]:
-        """Return the names and values of how each pair moves together, and one after the other."""
-        kinds = {"with": (self.z, 0), "d1_with": (self.dz, 0), "d1_after": (self.dz, 1)}
-        found = {kind: cross_products(*given) for kind, given in kinds.items()}
-        channels = range(len(names))
-        pairs = [(i, kind, j) for i, j in combinations(channels, 2) for kind in ("with", "d1_with")]
-        pairs += [(i, "d1_after", j) for i, j in permutations(channels, 2)]
-        labels = [f"{names[i]}_{kind}_{names[j]}" for i, kind, j in pairs]
-        return labels, [found[kind][i, j : j + 1] for i, kind, j in pairs]
+    def coupling(self) -> np.ndarray:
+        """Give each of `COUPLINGS`, by first channel, second channel and row."""
+        given = [(self.z, 0), (self.dz, 0), (self.dz, 1)]
+        return np.array([cross_products(values, lag) for values, lag in given])
 
 
 def changes(x: np.ndarray, lag: int = 1) -> np.ndarray:
     return x[..., lag:] - x[..., :-lag]
 
 
+# A live stream asks for these with every window.
 @lru_cache
-def _spectral_layout(points: int) -> tuple[np.ndarray, list[slice]]:
-    """Return a taper of so many points, and where each band lies in their spectrum."""
-    edges = np.searchsorted(np.fft.rfftfreq(points) * 2, np.add(BANDS, 1e-9), "right")
-    return np.hanning(points + 2)[1:-1], [slice(*band) for band in pairwise(edges)]
+def _labels(names: tuple[str, ...], statistics: tuple[str, ...]) -> list[str]:
+    return [f"{name}_{statistic}" for statistic in statistics for name in names]
+
+
+@lru_cache
+def _pairs(names: tuple[str, ...]) -> tuple[list[str], tuple[np.ndarray, ...]]:
+    """Name the couplings that are kept, and say where they lie in `Windows.coupling`."""
+    channels = range(len(names))
+    pairs = [(kind, *pair) for pair in combinations(channels, 2) for kind in (0, 1)]
+    pairs += [(2, *pair) for pair in permutations(channels, 2)]
+    labels = [f"{names[i]}_{COUPLINGS[kind]}_{names[j]}" for kind, i, j in pairs]
+    return labels, tuple(np.array(pairs, dtype=int).reshape(-1, 3).T)
+
+
+@lru_cache
+def _spectral_layout(points: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return a taper of so many points, and the last frequency up to each edge of `BANDS`."""
+    after = np.searchsorted(np.fft.rfftfreq(points) * 2, np.add(BANDS, 1e-9), "right")
+    return np.hanning(points + 2)[1:-1], after - 1

@@ -39,7 +39,7 @@ class Expert:
     def _view(self, blocks: Blocks) -> tuple[np.ndarray, Blocks]:
         view = blocks.keep(self.columns)
         rows = np.flatnonzero(~np.isnan(view.matrix).all(axis=1))
-        return rows, view.take(rows)
+        return rows, view if len(rows) == len(view) else view.take(rows)
 
 
 @dataclass(frozen=True, eq=False)
