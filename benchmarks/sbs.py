@@ -1,16 +1,21 @@
 """`sbs` with a forest, exhaustive and raced, against mlxtend with scikit-learn's forest.
 
-Both get 100 trees, the same five folds and the same number of threads.
+Both get 100 trees, five folds and the same number of threads. The last line is a whole
+`cabinbench run` on an empty cache, which also reads the table and scores the chosen columns.
 """
 
 import argparse
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
+import pandas as pd
 from mlxtend.feature_selection import SequentialFeatureSelector, utilities
 from sklearn.ensemble import RandomForestClassifier
 
 from cabinbench import Context, Model, confusion, make, score
 from planted import planted
-from timing import compare, timed
+from timing import command, compare, timed
 
 # mlxtend compares versions as text, and so takes 1.10 to be older than 1.4.
 utilities.sklearn_version = "1.9"
@@ -57,3 +62,15 @@ for name, race in (("exhaustive", "false"), ("raced", "true")):
     work = f"sbs, {name}, {options.rows} x {options.columns} down to {options.down_to}"
     quality = f"Held-out macro-F1 {held_out(columns):.3f} against {held_out(their_columns):.3f}."
     compare(work, seconds, "mlxtend", theirs, quality)
+
+with TemporaryDirectory() as name:
+    folder, sides = Path(name), np.repeat(["train", "test"], [len(y), 1000])
+    frame = pd.DataFrame(np.r_[X, new_X[:1000]]).add_prefix("x")
+    frame.assign(y=np.r_[y, new_y[:1000]], side=sides).to_parquet(folder / "table.parquet")
+    seconds, _ = command(
+        *("run", "--dataset", f"table[path={folder}/table.parquet,label=y,fold=side]"),
+        *("--protocol", "official", "--selector", f"sbs[min_features={options.down_to}]"),
+        *("--classifier", "forest", "--jobs", str(options.threads), "--out", folder / "out"),
+        cache=folder / "cache",
+    )
+    compare("the command", seconds, "mlxtend", theirs)

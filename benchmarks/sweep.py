@@ -5,6 +5,7 @@
 A component's figure is its own fit and prediction in one fold, as the harness measures them, on
 one thread. The two wall times are of the whole run, from a cache that holds only the data. A
 component without a recipe below runs at its defaults, so a new one joins the sweep by itself.
+Datasets, readers and protocols fit nothing, and `face_track` is timed by face.py.
 """
 
 import contextlib
@@ -13,6 +14,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,6 +24,7 @@ import pandas as pd
 from sklearn.datasets import make_classification
 
 import cabinbench
+from cabinbench.authoring.recordings import made_up
 from cabinbench.store.folder import Store
 from timing import command, timed
 
@@ -45,7 +48,28 @@ EXTRACTORS = {
     "whisper": (VOICES, "speech"),
     "window_stats": (SIGNALS, "vehicle"),
 }
+# For those that read raw sensors: the modality of `study`, and what comes before them.
+SENSORS = {
+    **dict.fromkeys(("filter", "resample", "rereference", "artefacts"), ("pair", None)),
+    **dict.fromkeys(("band_power", "covariance", "cospectra", "minirocket"), ("pair", None)),
+    **dict.fromkeys(("drift", "gaze_events", "gaze_spread"), ("pair", None)),
+    **dict.fromkeys(("ecg_beats", "ppg_beats", "eda_parts", "breaths"), ("body", None)),
+    "heartbeat": ("body", None),
+    "hrv": ("body", "ecg_beats"),
+    "skin_conductance": ("body", "eda_parts"),
+    "breathing": ("body", "breaths"),
+    "lane_keeping": ("lane", None),
+    "eye_closure": ("lids", None),
+}
+CHANNELS = {
+    "body": ["x"],
+    "pair": ["x", "y"],
+    "lane": ["lane_offset", "steering"],
+    "lids": ["left_eye", "right_eye", "mouth"],
+}
 RECIPES = {
+    "filter": {"preprocess": "filter[low=1]"},
+    "resample": {"preprocess": "resample[rate=32]"},
     **{name: {"selector": f"mi[k=20]+{name}"} for name in ("sbs", "sffs", "sfs")},
     "argmax": {"fusion": "late"},
     "baseline": {"dataset": "sim1", "protocol": "subject", "folds": 2},
@@ -67,19 +91,41 @@ def table(folder: Path, size: int) -> str:
     return f"table[path={path},label=state,subject=driver,fold=side,modalities={modalities}]"
 
 
-def matrices(dataset: str, size: int) -> Iterator[tuple[str, str, dict[str, Any]]]:
+def study(folder: Path, size: int) -> str:
+    """Two ten-minute recordings at 128 Hz for each of 1 + `size` drivers."""
+    signal, random = next(made_up("signal", 600)), np.random.default_rng(size)
+    assert isinstance(signal, cabinbench.Signal)
+    names = list(dict.fromkeys(name for channels in CHANNELS.values() for name in channels))
+    for driver, state in product(range(1 + size), ("rest", "task")):
+        values = signal.values[:, np.arange(len(names)) % 2]
+        frame = pd.DataFrame(random.normal(values, 0.01), columns=names)
+        frame.to_parquet(folder / f"{driver}-{state}.parquet")
+    files = f'files = "{{subject}}-{{label}}.parquet"\nrate = {signal.rate}'
+    parts = [f"[modalities.{name}]\n{files}\nchannels = {own}" for name, own in CHANNELS.items()]
+    (path := folder / "study.toml").write_text("\n".join(["window = 30\nstep = 10", *parts]))
+    return f"recordings[path={path}]"
+
+
+def matrices(dataset: str, sensors: str, size: int) -> Iterator[tuple[str, str, dict[str, Any]]]:
     recipes = {text.partition("[")[0]: (text, *read) for text, read in EXTRACTORS.items()}
     for about in cabinbench.components():
         kind, name = about["kind"], about["name"]
-        if kind == "dataset":
+        if kind in ("dataset", "reader", "protocol") or name == "face_track":
             continue
-        keys = {"dataset": dataset, "protocol": "official", "classifier": "majority", kind: name}
+        keys = {"dataset": dataset, "protocol": "official", "classifier": "majority"}
+        keys["preprocess" if kind == "preprocessor" else kind] = name
+        if kind == "recipe":
+            del keys["classifier"]
+        if name in SENSORS:
+            modality, before = SENSORS[name]
+            keys |= {"dataset": sensors, "modalities": modality, "protocol": "subject", "folds": 2}
+            keys |= {"preprocess": before} if before else {}
         if name in recipes:
             text, source, modality = recipes[name]
             keys |= {kind: text, "dataset": source, "modalities": modality}
             keys["protocol"] = "random[test=0.2]"
         keys |= RECIPES.get(name, {})
-        if keys["dataset"] != dataset:
+        if keys["dataset"] not in (dataset, sensors):
             keys["dataset"] = keys["dataset"].format(two=2 * size, ten=10 * size)
         yield kind, name, keys | {"threads": 1, "jobs": 1}
 
@@ -103,7 +149,8 @@ def component(name: str, keys: dict[str, Any], folder: Path) -> str:
         store = Store(out)
         stages = store.folds(store.rows()[0])[0]["costs"]
         shutil.rmtree(used)
-    own = sum(s["fit_s"] + s["predict_s"] for s in stages if s["component"] == name)
+    counted = (s for s in stages if "recipe" in keys or s["component"] == name)
+    own = sum(s["fit_s"] + s["predict_s"] for s in counted)
     return f"{own:.3f} | {times[0]:.1f} | {times[1]:.1f}"
 
 
@@ -130,12 +177,13 @@ def commands(dataset: str, folder: Path) -> dict[str, str]:
             lambda: cabinbench.export(out, row, model),
         ),
         "predict": ([model, data], lambda: cabinbench.predict(model, data)),
+        "inspect MODEL": ([model], lambda: cabinbench.inspect(model)),
         "check": (["forest"], lambda: cabinbench.check("forest")),
         "cache": ([], cabinbench.cache_usage),
     }
     found = {}
     for name, (arguments, twin) in twins.items():
-        cli = command(*name.split(), *arguments, cache=cache, repeats=2)[0]
+        cli = command(*name.removesuffix(" MODEL").split(), *arguments, cache=cache, repeats=2)[0]
         found[name] = f" | {cli:.2f} | {timed(twin, 2)[0]:.2f}"
     return found
 
@@ -148,7 +196,8 @@ def main(wanted: set[str]) -> None:
         for folder in folders.values():
             folder.mkdir()
         tables = {size: table(folder, size) for size, folder in folders.items()}
-        for cases in zip(*(matrices(dataset, size) for size, dataset in tables.items())):
+        listed = (matrices(tables[n], study(folder, n), n) for n, folder in folders.items())
+        for cases in zip(*listed):
             kind, name, _ = cases[0]
             if not wanted or wanted & {kind, name}:
                 cells = [component(name, keys, f) for (*_, keys), f in zip(cases, folders.values())]
