@@ -9,6 +9,9 @@ from pathlib import Path
 class Environment:
     """A new virtual environment that borrows the libraries, but not the checkout."""
 
+    # pip reads the first of these backwards: 0 turns isolation off.
+    PIP = {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_INDEX": "1"}
+
     def __init__(self, folder):
         self.folder, self.bin = folder, folder / "venv" / "bin"
         venv.create(folder / "venv", symlinks=True)
@@ -24,8 +27,7 @@ class Environment:
     def run(self, program, *arguments):
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         environment["PATH"] = f"{self.bin}{os.pathsep}{environment['PATH']}"
-        # pip reads the first of these backwards: 0 turns isolation off.
-        environment |= {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_INDEX": "1"}
+        environment |= self.PIP
         line = [program, *arguments]
         ran = subprocess.run(line, cwd=self.folder, env=environment, capture_output=True, text=True)
         assert ran.returncode == 0, ran.stdout + ran.stderr
@@ -33,6 +35,16 @@ class Environment:
 
     def install(self, *sources):
         self.run("python", "-m", "pip", "install", *sources)
+
+
+class EmptyEnvironment(Environment):
+    """A new virtual environment as a user makes it, which downloads every library."""
+
+    PIP = {}
+
+    def __init__(self, folder):
+        self.folder, self.bin = folder, folder / "venv" / "bin"
+        venv.create(folder / "venv", symlinks=True, with_pip=True)
 
 
 class CurrentEnvironment(Environment):

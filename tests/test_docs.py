@@ -9,9 +9,14 @@ from pathlib import Path
 import pytest
 
 import cabinbench
-from environments import CurrentEnvironment, Environment
+from environments import CurrentEnvironment, EmptyEnvironment, Environment
 
 ROOT = Path(__file__).parents[1]
+TUTORIALS = [
+    ("own-data.md", "results", 2),
+    ("plugins.md", "runs/mine", 3),
+    ("models.md", "runs/model", 1),
+]
 
 
 def follow(page, environment):
@@ -25,14 +30,7 @@ def follow(page, environment):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("page", "results", "rows"),
-    [
-        ("own-data.md", "results", 2),
-        ("plugins.md", "runs/mine", 3),
-        ("models.md", "runs/model", 1),
-    ],
-)
+@pytest.mark.parametrize(("page", "results", "rows"), TUTORIALS)
 def test_a_tutorial_runs_as_written(tmp_path, wheel, page, results, rows):
     environment = Environment(tmp_path)
     environment.install(wheel)
@@ -46,6 +44,24 @@ def test_the_sensors_tutorial_runs_as_written(tmp_path):
     # A new install would compile the kernels of speech and of the heart all over again.
     follow("sensors.md", CurrentEnvironment(tmp_path))
     assert_sound(tmp_path / "results", 1)
+
+
+@pytest.mark.slow
+@pytest.mark.thorough
+@pytest.mark.real_data  # the face nets
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_and_tutorials_run_with_the_declared_libraries_alone(tmp_path, wheel, source):
+    environment = EmptyEnvironment(tmp_path)
+    url = wheel.as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    environment.install(f"cabinbench @ {url}")
+    assert "report.html" in environment.run("cabinbench", "demo")
+    for page, results, rows in [*TUTORIALS, ("sensors.md", "results", 1)]:
+        if page == "sensors.md":
+            environment.install(f"cabinbench[faces] @ {url}")
+        (folder := tmp_path / page).mkdir()
+        environment.folder = folder
+        follow(page, environment)
+        assert_sound(folder / results, rows)
 
 
 def assert_sound(results, rows):
