@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 import numpy as np
 from numba import njit
-from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
 from cabinbench import Context, Extractor, InputError, Signals, Table
@@ -44,11 +43,12 @@ class WindowStats(Extractor):
         shares = sorted({*ranks.values(), *(end for ends in spreads.values() for end in ends)})
         names = [*stats, *quantiles]
         expected = np.maximum(batch.hi - batch.lo, np.floor(batch.duration * batch.rate + 1e-3))
+        tiles = _Tiles(batch.lo, batch.hi, len(batch.values))
 
         def describe(channel: int) -> list[np.ndarray]:
             values = np.ascontiguousarray(batch.values[:, channel], dtype=float)
             keys = [*OF_VALUES, *shares]
-            found = dict(zip(keys, _of_values(values, batch.lo, batch.hi, np.array(shares))))
+            found = dict(zip(keys, tiles.statistics(values, np.array(shares))))
             if set(stats) & set(OF_ORDER):
                 ordered = _of_order(batch.time, values, batch.lo, batch.hi, found["mean"])
                 found.update(zip(OF_ORDER, ordered))
@@ -68,24 +68,28 @@ class WindowStats(Extractor):
         return list(STATS if "all" in self.stats else dict.fromkeys(self.stats))
 
 
-def _of_values(
-    values: np.ndarray, lo: np.ndarray, hi: np.ndarray, shares: np.ndarray
-) -> np.ndarray:
-    """Return a row each for the count, mean, standard deviation and quantiles of the windows.
+class _Tiles:
+    """A signal cut into overlapping tiles, so that each window lies within one.
 
-    The signal is cut into overlapping tiles, so that each window lies within one, and each tile
-    is sorted once. However long the windows are and however they overlap, a point is sorted
-    about once, and then costs a flag to set and a flag to clear.
+    Each tile is sorted once. However long the windows are and however they overlap, a point is
+    sorted about once, and then costs a flag to set and a flag to clear.
     """
-    longest = int((hi - lo).max(initial=1))
-    size = BUCKET * -(-min(4 * longest, len(values) + 1) // BUCKET)
-    stride = size - longest + 1
-    # Missing values become infinite, and so sort last. Adding 0 turns -0 into 0.
-    points = np.r_[np.where(np.isfinite(values), values + 0.0, np.inf), np.full(size, np.inf)]
-    order = np.argsort(lo, kind="stable")
-    firsts, bounds = np.unique(lo[order] // stride * stride, return_index=True)
-    sorting = np.argsort(sliding_window_view(points, size)[firsts], axis=1)
-    return _slide(points, firsts, sorting, order, np.r_[bounds, len(lo)], lo, hi, shares)
+
+    def __init__(self, lo: np.ndarray, hi: np.ndarray, length: int) -> None:
+        longest = int((hi - lo).max(initial=1))
+        size = BUCKET * -(-min(4 * longest, length + 1) // BUCKET)
+        stride = size - longest + 1
+        order = np.argsort(lo, kind="stable")
+        self._firsts, bounds = np.unique(lo[order] // stride * stride, return_index=True)
+        self._places, self._end = self._firsts[:, None] + np.arange(size), np.full(size, np.inf)
+        self._windows = order, np.append(bounds, len(lo)), lo, hi
+
+    def statistics(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Return a row each for the windows' count, mean, standard deviation and quantiles."""
+        # Missing values become infinite, and so sort last. Adding 0 turns -0 into 0.
+        points = np.concatenate([np.where(np.isfinite(values), values + 0.0, np.inf), self._end])
+        sorting = points.take(self._places).argsort(axis=1)
+        return _slide(points, self._firsts, sorting, *self._windows, shares)
 
 
 @njit(cache=True, nogil=True)

@@ -51,5 +51,7 @@ def encode(X: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Return each value's bin, with one row for each column of X."""
     codes = np.empty(X.shape[::-1], dtype=np.uint8)
     for coded, column, inner in zip(codes, X.T, edges, strict=True):
-        coded[:] = np.where(np.isnan(column), 0, inner.searchsorted(column) + 1)
+        coded[:] = inner.searchsorted(column)
+    codes += 1
+    codes[np.isnan(X).T] = 0
     return codes
