@@ -20,17 +20,18 @@ DESIGNS = {
 }
 
 
-def scores(dataset: str, protocol: str) -> pd.Series:
+def scores(task: str) -> pd.Series:
+    dataset, protocol = TASKS[task]
     pipelines = [{"name": name, "recipe": "auto"} | keys for name, keys in DESIGNS.items()]
+    if task == "road":  # a table, which has no signal for `dynamics`
+        pipelines[-1]["extractor"] = "identity"
     with TemporaryDirectory() as out:
         board = cabinbench.run(dataset=dataset, protocol=protocol, pipeline=pipelines, out=out)
-    found = board.set_index("name")["macro_f1"].reindex(list(DESIGNS))
-    # A table has no signal for `dynamics`, so there that design is the one with few members.
-    return found.fillna({"few members on dynamics alone": found["few members"]})
+    return board.set_index("name")["macro_f1"].reindex(list(DESIGNS))
 
 
 if __name__ == "__main__":
-    table = pd.DataFrame({task: scores(*where) for task, where in TASKS.items()})
+    table = pd.DataFrame({task: scores(task) for task in TASKS})
     print(table.round(3).to_string(), end="\n\n")
     for task in table:
         picked = table.drop(columns=task).mean(axis=1).idxmax()
