@@ -82,6 +82,9 @@ def run(
     shuffle_labels: Annotated[
         bool | None, Option("--shuffle-labels", help="Add a control on shuffled labels.")
     ] = None,
+    training_scores: Annotated[
+        bool | None, Option("--training-scores", help="Also score each fold's training rows.")
+    ] = None,
     replay: Annotated[
         bool | None, Option("--replay", help="Also label whole test recordings, and score alarms.")
     ] = None,

@@ -89,6 +89,7 @@ class MatrixKeys(AxisKeys):
     space: dict[str, dict[str, Annotated[list[Any], Field(min_length=1)] | SpaceRange]] = {}
     plugins: Annotated[list[Path], BeforeValidator(_listed)] = []
     shuffle_labels: bool = False
+    training_scores: bool = False
     replay: bool = False
     false_alarms_per_hour: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1.0
 

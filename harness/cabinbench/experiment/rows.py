@@ -205,6 +205,8 @@ class MatrixPlan:
         if alarms:
             budget = alarms.false_alarms_per_hour
             record["matrix"] |= {"replay": True, "false_alarms_per_hour": budget}
+        if builder.training_scores:
+            record["matrix"] |= {"training_scores": True}
         record["ingredients"] = {name: each["digest"] for name, each in made_from.items()}
         audit = builder.audit(pipelines[0], table.design, table.record["id"])
         return RowPlan(record, made_from, RowWork(table, blueprint, builder, audit, results))
@@ -239,7 +241,7 @@ class MatrixPlan:
             load, text = self.datasets[dataset].load, self.datasets[dataset].text
             outline, _, trace = evaluator.traced(Summary(load))
             data = ingredients.of_dataset(text, self._base, load, outline.digest, trace.files)
-            builder = GraphBuilder(load, outline, self.machine)
+            builder = GraphBuilder(load, outline, self.machine, self.matrix.keys.training_scores)
             self._tools[dataset] = Drafter(self.reader, outline), builder, data
         return self._tools[dataset]
 

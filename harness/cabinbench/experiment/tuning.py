@@ -110,6 +110,7 @@ class Tuned(Node[Outcome]):
     ) -> None:
         self.blueprint, self.search, self.fold, self.seed = blueprint, search, fold, seed
         self.machine, self.inner = builder.machine, InnerSplits(fold, search.inner_folds)
+        self.training_scores = builder.training_scores
         self.component = f"a search for {first[0].stages[-1].name}"
         conditions = self.machine.conditions(blueprint.components, fold.siblings)
         self.threads, self.runtimes = conditions.threads, conditions.runtimes
@@ -170,7 +171,8 @@ class Tuned(Node[Outcome]):
 
     def builder(self, evaluator: Evaluator) -> GraphBuilder:
         design = self.fold.design
-        return GraphBuilder(design.load, evaluator.get(design).outline, self.machine)
+        outline = evaluator.get(design).outline
+        return GraphBuilder(design.load, outline, self.machine, self.training_scores)
 
     def _inner_folds(self, evaluator: Evaluator) -> list[InnerFold]:
         return [InnerFold(self.inner, number) for number in range(len(evaluator.get(self.inner)))]

@@ -124,8 +124,9 @@ def lost(known: Range, before: np.ndarray, after: np.ndarray) -> bool:
 def extremes(values: np.ndarray, lo: np.ndarray, hi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the least and the greatest of `values[lo:hi]`, as windows × channels, or NaN."""
     if len(lo) == 1:  # a live stream's every window
-        window, options = values[lo[0] : hi[0]], {"keepdims": True, "initial": np.nan}
-        return np.fmin.reduce(window, **options), np.fmax.reduce(window, **options)
+        window = values[lo[0] : hi[0]]
+        low, high = (f.reduce(window, keepdims=True, initial=np.nan) for f in (np.fmin, np.fmax))
+        return low, high
     # reduceat also reduces what lies between two windows, so they go in order.
     order = np.argsort(lo, kind="stable")
     padded = np.vstack([values, np.full(values.shape[1], np.nan)])

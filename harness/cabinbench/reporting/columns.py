@@ -114,7 +114,7 @@ GROUPS = {
         robustness, "'without' is macro-F1 with that modality blanked at test time."
     ),
     "training": ColumnGroup(
-        training, "Training scores are on rows that the classifier has seen, and rank nothing."
+        training, "Training scores need `training_scores`. They are of rows that were fitted on."
     ),
     "cost": ColumnGroup(
         cost,

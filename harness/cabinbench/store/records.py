@@ -138,7 +138,7 @@ class FoldRecord(TypedDict, total=False):
     notes: list[str]
     audit: list[Finding]
     replay: ReplayRecord
-    training: list[list[int]]  # the confusion matrix of some of the training rows
+    training: list[list[int]]  # the confusion matrix of the training rows, with `training_scores`
     # Each has `stage`, `component`, `kind` and `title`. A "curve" has `x`, `lines`, `x_label` and
     # `y_label`; a "ranking" `names` and `values`; a selector's "columns" the `names` that it kept.
     exhibits: list[dict[str, Any]]

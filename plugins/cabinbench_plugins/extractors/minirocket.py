@@ -1,6 +1,7 @@
 """Features from many small convolutions, after MiniRocket (Dempster et al. 2021)."""
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import combinations
 from typing import Annotated, Self
 
@@ -95,7 +96,8 @@ class MiniRocket(Extractor):
             for rows, rate, values in even_windows(batch, channel):
                 run = min(max(round(rate / (self.rate or rate)), 1), values.shape[1])
                 lengths[rows] = length = values.shape[1] // run
-                values = sum(values[:, first : length * run : run] for first in range(run)) / run
+                every = (values[:, first : length * run : run] for first in range(run))
+                values = reduce(np.add, every) / run
                 # From the first point, so that a constant's deviations are exactly 0.
                 values -= values[:, :1].copy()
                 pieces.append((rows, place, values - values.mean(axis=1, keepdims=True)))

@@ -56,7 +56,11 @@ def test_robustness_and_cost(tmp_path):
 def test_training_scores_show_what_a_classifier_memorises(tmp_path):
     classifiers = ["knn[n_neighbors=1]", "majority", "cluster_refine"]
     dataset = drivers(tmp_path / "drivers.csv")
-    run(dataset=dataset, classifier=classifiers, folds=2, jobs=0, out=tmp_path / "out")
+    keys = {"dataset": dataset, "classifier": classifiers, "folds": 2, "jobs": 0}
+    for asked in (False, True):
+        run(**keys, training_scores=asked, out=tmp_path / "out")
+        scores = leaderboard(tmp_path / "out", metrics=["training"])["training_accuracy"]
+        assert len(scores) == 3 and scores.notna().any() == asked
     board = leaderboard(tmp_path / "out", metrics=["training"]).set_index("classifier")
     memoriser, constant, transductive = board.loc[classifiers].itertuples()
     assert memoriser.training_accuracy == memoriser.training_macro_f1 == 1 > memoriser.accuracy

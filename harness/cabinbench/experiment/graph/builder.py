@@ -13,6 +13,7 @@ from cabinbench.experiment.graph.fits import (
     BranchInputs,
     Joined,
     Predict,
+    PredictAlsoTraining,
     Setting,
     Supply,
     Transformed,
@@ -28,7 +29,10 @@ from cabinbench.pipeline.stages import Stage
 class GraphBuilder:
     """Makes the nodes of pipelines on one dataset. What several of them share is made once."""
 
-    def __init__(self, load: Load, outline: Outline, machine: Machine) -> None:
+    def __init__(
+        self, load: Load, outline: Outline, machine: Machine, training_scores: bool = False
+    ) -> None:
+        self.training_scores = training_scores
         self.load, self.outline, self.machine = load, outline, machine
         self._made: dict[Hashable, object] = {}
 
@@ -46,7 +50,8 @@ class GraphBuilder:
             lambda: Joined(branches, outputs, setting.is_scored),
         )
         *before, classifier = pipeline.stages
-        return Predict(self._through(joined, before, setting), classifier, setting)
+        last = PredictAlsoTraining if self.training_scores and setting.is_scored else Predict
+        return last(self._through(joined, before, setting), classifier, setting)
 
     def membership(self, pipeline: Pipeline, fold: Fold | InnerFold) -> Membership:
         rules = pipeline.train_step, pipeline.calibrated

@@ -13,7 +13,6 @@ from cabinbench.experiment.graph.features import Features, View
 from cabinbench.experiment.graph.folds import Fold, Membership
 from cabinbench.experiment.graph.machine import Machine
 from cabinbench.pipeline.fitting import Budget, FoldData, fit_apart, fit_stage, same
-from cabinbench.pipeline.independence import take
 from cabinbench.pipeline.logs import StageLog
 from cabinbench.pipeline.pipeline import Branch, join_fold
 from cabinbench.pipeline.stages import Classify, Data, Stage
@@ -23,7 +22,6 @@ from cabinbench.store.records import SearchRecord
 if TYPE_CHECKING:
     from cabinbench.experiment.replaying import Replay
 
-TRAINING_ROWS = 500  # the most that a fold's training scores are taken on
 Supply = Features | View  # a branch's stateless features, or else its raw samples
 
 
@@ -204,7 +202,7 @@ class Outcome:
     tuning: SearchRecord | None = None
     search: StageLog | None = None  # the cost of the trials behind a tuned fold
     replay: "Replay | None" = None
-    training: np.ndarray | None = None  # the confusion matrix of some of the training rows
+    training: np.ndarray | None = None  # the confusion matrix of the training rows
 
 
 class Predict(StageFit[Outcome]):
@@ -214,15 +212,21 @@ class Predict(StageFit[Outcome]):
         stage, output = self.fit(evaluator, last=True)
         assert isinstance(stage, Classify)
         blanked = {name: np.asarray(p).argmax(axis=1) for name, p in output.blanked.items()}
-        outcome = Outcome(
-            np.asarray(output.test), stage.model.has_probabilities, blanked, output.logs
-        )
+        answers = np.asarray(output.test), stage.model.has_probabilities, blanked
+        return Outcome(*answers, output.logs, training=self.training(evaluator, stage, output))
+
+    def training(self, evaluator: Evaluator, stage: Classify, data: FoldData) -> np.ndarray | None:
+        """The confusion matrix of the training rows, if they are scored."""
+        return None
+
+
+class PredictAlsoTraining(Predict):
+    """Then asks the classifier about its own training rows."""
+
+    def training(self, evaluator: Evaluator, stage: Classify, data: FoldData) -> np.ndarray | None:
         # A transductive classifier answers for the rows that it was fitted towards, and no others.
-        if not self.setting.is_scored or any(each.about.transductive for each in stage.components):
-            return outcome
-        labels = evaluator.get(self.setting.membership).labels
-        tested, classes = outcome.probabilities.shape
-        rows = np.random.RandomState(0).permutation(len(labels.y))[: min(tested, TRAINING_ROWS)]
-        context = self.budget(evaluator).given_to(Context())
-        predicted = stage.apply(take(output.train, rows), context).argmax(axis=1)
-        return replace(outcome, training=confusion(labels.y[rows], predicted, classes))
+        if any(each.about.transductive for each in stage.components):
+            return None
+        y = evaluator.get(self.setting.membership).labels.y
+        probabilities = stage.apply(data.train, self.budget(evaluator).given_to(Context()))
+        return confusion(y, probabilities.argmax(axis=1), probabilities.shape[1])
