@@ -21,7 +21,7 @@ LDA = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5)
 # The second member, and scikit-learn's with the same numbers of trees, leaves, columns and bins.
 TREES = {
     "forest": RandomForestClassifier(random_state=0),
-    "boosting": HistGradientBoostingClassifier(
+    "boosting[extra_trees=false]": HistGradientBoostingClassifier(
         learning_rate=0.07,
         max_iter=200,
         max_leaf_nodes=12,
@@ -47,7 +47,7 @@ def main() -> None:
 
     for name, trees in TREES.items():
         ours, a = measure(make("classifier", f"ensemble[estimators=[lda,{name}]]"), 2)
-        peer = StackingClassifier([("lda", LDA), (name, trees)], cv=Context().splits(y[:TRAINING]))
+        peer = StackingClassifier([("lda", LDA), ("trees", trees)], cv=Context().splits(y[:TRAINING]))
         theirs, b = measure(peer, 1)
         work = f"ensemble of lda and {name}, {TRAINING} × {COLUMNS}"
         compare(work, ours, "scikit-learn", theirs, f"Accuracy {a:.3f} against {b:.3f}.")

@@ -185,7 +185,7 @@ def _even_rows(
     cells = pyarrow.csv.read_csv(
         source,
         pyarrow.csv.ReadOptions(
-            column_names=list(types), skip_rows=header.height, encoding=encoding, block_size=2**22
+            column_names=list(types), skip_rows=header.height, encoding=encoding
         ),
         pyarrow.csv.ParseOptions(delimiter=format.separator, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(
