@@ -47,7 +47,9 @@ def main() -> None:
 
     for name, trees in TREES.items():
         ours, a = measure(make("classifier", f"ensemble[estimators=[lda,{name}]]"), 2)
-        peer = StackingClassifier([("lda", LDA), ("trees", trees)], cv=Context().splits(y[:TRAINING]))
+        peer = StackingClassifier(
+            [("lda", LDA), ("trees", trees)], cv=Context().splits(y[:TRAINING])
+        )
         theirs, b = measure(peer, 1)
         work = f"ensemble of lda and {name}, {TRAINING} × {COLUMNS}"
         compare(work, ours, "scikit-learn", theirs, f"Accuracy {a:.3f} against {b:.3f}.")

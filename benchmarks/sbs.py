@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
 from mlxtend.feature_selection import SequentialFeatureSelector, utilities
 from sklearn.ensemble import RandomForestClassifier
 
@@ -17,8 +18,14 @@ from cabinbench import Context, Model, confusion, make, score
 from planted import planted
 from timing import command, compare, timed
 
-# mlxtend compares versions as text, and so takes 1.10 to be older than 1.4.
-utilities.sklearn_version = "1.9"
+
+def mend_mlxtend() -> None:
+    """It compares versions as text, and so takes scikit-learn 1.10 to be older than 1.4."""
+    utilities.sklearn_version = "1.9"
+
+
+mend_mlxtend()
+parallel_config("loky", initializer=mend_mlxtend)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rows", type=int, default=1500)
