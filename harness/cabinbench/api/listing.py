@@ -58,7 +58,7 @@ def described(entry: Entry, catalogue: Catalogue) -> dict[str, Any]:
 
 
 def listed(entry: Entry) -> dict[str, Any] | None:
-    """The same for a built-in component from `BUILT_IN`, since importing all takes ten seconds."""
+    """A built-in component's summary, defaults and search space, read without importing it."""
     found = _built_in().get((entry.kind, entry.name)) if entry.package == "cabinbench" else None
     return deepcopy(found)
 

@@ -117,7 +117,7 @@ class Signals(Batch):
         """These windows. Each run of overlapping ones gets a clock from 0, since the recording's
         own clock follows the route and so gives labels away."""
         lo, hi, start = self.lo[rows], self.hi[rows], self.start[rows]
-        if len(lo) == 1:  # a live stream's every window, which needs none of the sorting below
+        if len(lo) == 1:  # as in a live stream; one window needs none of the sorting below
             points, zero = slice(lo[0], hi[0]), np.zeros_like(lo)
             spans = zero, hi - lo, np.zeros(1), self.duration[rows], self.rate[rows]
             time, values = self.time[points] - start, self.values[points].copy()

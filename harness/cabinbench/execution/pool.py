@@ -23,7 +23,7 @@ from cabinbench.experiment.graph.evaluator import Evaluator, Node
 
 PATROL = 0.1
 DIED = "died"
-# There, torch and LightGBM crash in one process (PyTorch's issue 191933).
+# On macOS, torch and LightGBM are reported to crash when they share a process.
 RUNTIMES_CLASH = sys.platform == "darwin"
 
 

@@ -123,7 +123,7 @@ def lost(known: Range, before: np.ndarray, after: np.ndarray) -> bool:
 
 def extremes(values: np.ndarray, lo: np.ndarray, hi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the least and the greatest of `values[lo:hi]`, as windows × channels, or NaN."""
-    if len(lo) == 1:  # a live stream's every window
+    if len(lo) == 1:  # as in a live stream; one window needs no ordering
         window = values[lo[0] : hi[0]]
         low, high = (f.reduce(window, keepdims=True, initial=np.nan) for f in (np.fmin, np.fmax))
         return low, high

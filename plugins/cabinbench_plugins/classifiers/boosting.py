@@ -68,7 +68,7 @@ class Boosting(Classifier):
             "num_class": classes if classes > 2 else 1,
             "min_child_samples": min(max(rows // 100, 2), 40),
             "colsample_bytree": min(max(0.15, 10 / columns), 1),
-            # Sorting every row to find a few bins took a third of a fit. This many still hold
+            # Sorting every row to find a few bins would take a third of a fit. This many still hold
             # five rows of the smallest leaf.
             "bin_construct_sample_cnt": max(rows // 8, 32 * self.max_bin),
             "seed": context.seed,

@@ -221,7 +221,7 @@ class Predict(StageFit[Outcome]):
 
 
 class PredictAlsoTraining(Predict):
-    """Then asks the classifier about its own training rows."""
+    """Fits the classifier, and asks it about the test rows and then its own training rows."""
 
     def training(self, evaluator: Evaluator, stage: Classify, data: FoldData) -> np.ndarray | None:
         # A transductive classifier answers for the rows that it was fitted towards, and no others.
